@@ -1,0 +1,64 @@
+"""What the scripts share: where results go, and side-by-side timing."""
+
+import platform
+import sys
+import time
+from collections.abc import Callable
+from pathlib import Path
+
+import jax
+import numpy as np
+import pandas as pd
+
+from ital_jax import report
+
+RESULTS = Path(__file__).parent.parent / "docs" / "results"
+
+
+def publish(name: str, rows: list[dict] | pd.DataFrame, note: str = "") -> None:
+    """Print a table, and store it where the docs find it."""
+    text = report.markdown(pd.DataFrame(rows).fillna("")) + (f"\n{note}\n" if note else "")
+    RESULTS.mkdir(exist_ok=True)
+    (RESULTS / f"{name}.md").write_text(text, encoding="utf-8")
+    print(text)
+
+
+def spread(values, digits: int = 3) -> str:
+    """The mean and its standard error."""
+    return f"{np.mean(values):.{digits}f} ± {np.std(values, ddof=1) / np.sqrt(len(values)):.{digits}f}"
+
+
+def seconds(work: Callable) -> float:
+    start = time.perf_counter()
+    jax.block_until_ready(work())
+    return time.perf_counter() - start
+
+
+def timings(work: Callable, budget: float = 1.5) -> np.ndarray:
+    """The first call's seconds, then those of 3 to 50 more."""
+    times = [seconds(work)]
+    while len(times) < 4 or (sum(times[1:]) < budget and len(times) <= 50):
+        times.append(seconds(work))
+    return np.array(times)
+
+
+def race(work: str, ours: Callable, against: str, *forms: Callable) -> dict:
+    """Our time beside that of the fastest form of a peer: the median and quartiles of the warm calls."""
+    peer = min((timings(form)[1:] for form in forms), key=np.median)
+    time.sleep(0.3)  # The peer's threads spin for a while after their work.
+    cold, *warm = timings(ours)
+
+    def show(times) -> str:
+        low, median, high = (
+            f"{value:.3g}" if value < 100 else f"{value:,.0f}" for value in 1e3 * np.quantile(times, [0.25, 0.5, 0.75])
+        )
+        return f"{median} ({low} to {high})"
+
+    row = {"work": work, "ours, ms": show(warm), "first call, s": f"{cold:.1f}", "against": against}
+    row |= {"theirs, ms": show(peer), "speed-up": f"{np.median(peer) / np.median(warm):.1f}x"}
+    print(*row.values(), sep=" | ", file=sys.stderr)
+    return row
+
+
+def machine() -> str:
+    return f"Measured with JAX {jax.__version__} on {jax.devices()[0].device_kind} ({platform.machine()})."

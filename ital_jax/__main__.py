@@ -1,0 +1,3 @@
+from ital_jax.cli import main
+
+main()

@@ -1,0 +1,24 @@
+"""The `ital` command. Its modules import the rest of the package only once a command runs, so `--help` is quick."""
+
+import sys
+
+import typer
+
+from ital_jax.cli import _run
+
+app = typer.Typer(add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False, no_args_is_help=True)
+app.command()(_run.run)
+
+
+@app.callback()
+def _about() -> None:
+    """Information-theoretic active learning: what to label next."""
+
+
+def main() -> None:
+    """Run the command. Bad input ends with one line on stderr and exit status 2."""
+    try:
+        app(prog_name="ital")
+    except (ValueError, OSError) as error:
+        print("ital:", " ".join(str(error).split()), file=sys.stderr)
+        sys.exit(2)

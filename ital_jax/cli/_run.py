@@ -1,0 +1,50 @@
+"""`ital run`: simulated active learning on benchmark data."""
+
+import hashlib
+import sys
+from pathlib import Path
+from typing import Annotated
+
+from typer import Option
+
+from ital_jax.cli._process import cache_compilations
+
+
+def run(
+    data: Annotated[str, Option(help="digits (no download), mnist or mnist+fashion.")] = "digits",
+    protocol: Annotated[str, Option(help="best, or thesis for the thesis's model, initial labels and rules.")] = "best",
+    model: Annotated[str | None, Option(help="mlp or cnn. By default the protocol decides.")] = None,
+    criterion: Annotated[
+        list[str] | None,
+        Option(
+            help="random, entropy, coreset, bald, epig or dial; repeat it to compare. Default: the model's, and random."
+        ),
+    ] = None,
+    calls: Annotated[int, Option(help="Oracle calls in each run, the initial labels included.")] = 40,
+    seeds: Annotated[int, Option(help="Runs of each criterion.")] = 3,
+    seed: Annotated[int, Option(help="The first seed.")] = 0,
+    batch: Annotated[int, Option(help="Rows asked for in each round.")] = 1,
+    out: Annotated[Path | None, Option(help="The folder for the results. Default: a folder under results/.")] = None,
+) -> None:
+    """Compare criteria on data whose labels are known. The same command resumes a run that was cut off."""
+    cache_compilations()
+    from rich.console import Console
+    from rich.progress import Progress
+
+    from ital_jax import report, sweeps
+
+    settings = sweeps.Settings(data, protocol, model, tuple(criterion or ()), calls, seeds, seed, batch)
+    out = out or Path("results") / f"{data}-{hashlib.sha256(repr(settings).encode()).hexdigest()[:6]}"
+    console, tenths = Console(stderr=True), set[int]()
+    with Progress(console=console, transient=True, disable=not console.is_terminal) as bar:
+        task = bar.add_task(f"{data}: oracle calls", total=None)
+
+        def progress(done: int, total: int) -> None:
+            bar.update(task, completed=done, total=total)
+            if not console.is_terminal and 10 * done // total not in tenths:
+                tenths.add(10 * done // total)
+                print(f"{done} of {total} oracle calls", file=sys.stderr)
+
+        curves = sweeps.run(settings, out, progress)
+    print(report.write(curves, out, data), end="")
+    print(f"Brackets are 95% intervals over seeds. The curves, settings and plot are in {out}", file=sys.stderr)

@@ -1,0 +1,69 @@
+"""Active-learning problems with known answers. No test point is ever in a pool or a target."""
+
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+from sklearn.datasets import load_digits
+
+from ital_jax._checks import check_name
+from ital_jax.datasets._cache import load
+from ital_jax.learner import IRRELEVANT
+
+
+class Task(NamedTuple):
+    """`answers` has the oracle's answer for each row of `pool`. `initial` are the rows that the thesis starts from."""
+
+    pool: np.ndarray
+    answers: list
+    target: np.ndarray
+    x_test: np.ndarray
+    y_test: np.ndarray
+    initial: np.ndarray
+
+
+def _answers(labels: np.ndarray, classes: Sequence[int]) -> list:
+    return [label if label in classes else IRRELEVANT for label in labels.tolist()]
+
+
+def _per_class(random: np.random.Generator, labels: np.ndarray, classes: Sequence[int], count: int = 1) -> np.ndarray:
+    """`count` random rows of each class, the classes taking turns."""
+    return np.stack([random.choice(np.flatnonzero(labels == c), count, replace=False) for c in classes], 1).ravel()
+
+
+def _digits(random: np.random.Generator, target_size: int = 100) -> Task:
+    """scikit-learn's digits: 3, 5, 8 and 9 matter, in a pool of 1,000 digits of all kinds."""
+    (x, y), classes = load_digits(return_X_y=True), (3, 5, 8, 9)
+    pool, rest = np.split(random.permutation(len(x)), [1000])
+    target, test = np.split(rest[np.isin(y[rest], classes)], [target_size])
+    x = x.reshape(-1, 8, 8, 1)
+    return Task(x[pool], _answers(y[pool], classes), x[target], x[test], y[test], _per_class(random, y[pool], classes))
+
+
+def _mixture(
+    name: str, junk: str | None, random: np.random.Generator, target_size: int = 100, size: int = 10_000, start: int = 1
+) -> Task:
+    """Chapter 5: the first `size` training images of `name`, then as many of `junk`. The target is from the others."""
+    data = load(name)
+    pool, labels = data.x_train[:size], data.y_train[:size]
+    answers = labels.tolist()
+    if junk:
+        pool = np.concatenate([pool, load(junk).x_train[:size]])
+        answers += [IRRELEVANT] * (len(pool) - len(labels))
+    initial = _per_class(random, labels, np.unique(labels).tolist(), start)
+    target = random.choice(data.x_train[size:], target_size, replace=False)
+    return Task(pool, answers, target, data.x_test, data.y_test, initial)
+
+
+TASKS: dict[str, Callable[..., Task]] = {
+    "digits": _digits,
+    "mnist": partial(_mixture, "mnist", None),
+    "mnist+fashion": partial(_mixture, "mnist", "fashion_mnist"),
+}
+
+
+def task(name: str, seed: int = 0, **options: int) -> Task:
+    """One of `TASKS`. The seed draws its target and its initial rows; `target_size` is an option of every task."""
+    check_name("data", name, TASKS)
+    return TASKS[name](np.random.default_rng(seed), **options)

@@ -1,0 +1,128 @@
+"""The ask/tell state."""
+
+from collections.abc import Hashable
+from functools import cached_property
+from typing import Any
+
+import jax
+import numpy as np
+from jaxtyping import Float
+
+from ital_jax import models
+from ital_jax._checks import check_count, check_name
+from ital_jax.learner._answers import check_answers, classes_of, codes_of, label_array
+from ital_jax.learner._inputs import check_points
+from ital_jax.learner._picking import Criterion, Round, Rows, criteria
+
+TARGET_SIZE = 100
+
+
+class Learner:
+    """Says which rows of `pool` to label next, so as to predict well on data like `target`.
+
+    What it asks and predicts depends only on its arguments and on the answers in their order.
+
+    Args:
+        pool: The unlabelled examples, `[rows, ...]`. Rows are numbered from 0.
+        target: Unlabelled examples of the data that matters. By default, 100 random rows of the pool.
+        model: A name from `models.NAMED`, a Linen module, or a `models.Model`.
+        criterion: A name from `criteria(model)`, or a function `(pool, target) -> scores` of posterior samples.
+        candidates: How many random rows to score in each round. By default the model decides.
+        seed: The source of all randomness.
+    """
+
+    def __init__(
+        self,
+        pool: Any,
+        target: Any = None,
+        *,
+        model: Any = None,
+        criterion: Criterion | None = None,
+        candidates: int | None = None,
+        seed: int = 0,
+    ) -> None:
+        check_count("seed", seed, 0, 2**31 - 1)
+        self._pool = check_points("the pool", pool)
+        if target is None:
+            target = self._pool[np.random.default_rng(seed).permutation(len(self._pool))[:TARGET_SIZE]]
+        self._target = check_points("the target", target, self._pool.shape[1:])
+        self.model = models.resolve(model, self._pool)
+        self.criterion: Criterion = criterion or getattr(self.model, "criterion", None) or "epig"
+        if not callable(self.criterion):
+            check_name("criterion", self.criterion, criteria(self.model))
+        if candidates is not None:
+            check_count("candidates", candidates)
+        self.candidates: int = candidates or getattr(self.model, "candidates", None) or len(self._pool)
+        self.seed = seed
+        self._answers: dict[int, Hashable] = {}
+        self._fitted: tuple[list[tuple[int, Hashable]], Any] | None = None
+
+    def __len__(self) -> int:
+        """The number of rows in the pool."""
+        return len(self._pool)
+
+    @property
+    def answers(self) -> dict[int, Hashable]:
+        """The answers by row, in the order in which the rows were first told."""
+        return dict(self._answers)
+
+    @property
+    def classes(self) -> list:
+        """The classes in the order in which they appeared, which is that of the columns of `predict_proba`."""
+        return classes_of(self._answers.values())
+
+    def ask(self, n: int = 1) -> Rows:
+        """The `n` rows to label next, best first, or as many as have no answer yet."""
+        check_count("n", n, 0)
+        answered = np.array(list(self._answers), int)
+        free = np.delete(np.arange(len(self)), answered)
+        n = min(n, len(free))
+        if n == 0:
+            return free[:0]
+        random = np.random.default_rng([self.seed, len(answered)])
+        width = min(max(self.candidates, n), len(self))
+        candidates = random.choice(free, min(width, len(free)), replace=False)
+        state = self._state() if len(self.classes) > 1 and self.criterion != "random" else None
+        key = jax.random.key(random.integers(2**31))
+        pool, target, _ = self._prepared
+        return Round(key, self.model, state, pool, target, answered, candidates, width).pick(self.criterion, n)
+
+    def tell(self, rows: Any, labels: Any) -> None:
+        """Record answers: for each row, a class or `IRRELEVANT`. A new answer for a row replaces the old one."""
+        self._answers.update(check_answers(rows, labels, len(self)))
+
+    def predict_proba(self, x: Any) -> Float[np.ndarray, "points classes"]:
+        """The probability of each of `classes`, for points that are relevant."""
+        x = check_points("x", x, self._pool.shape[1:])
+        classes = len(self.classes)
+        if classes == 0:
+            raise ValueError("no row has a class yet, so there is nothing to predict")
+        if classes == 1:
+            return np.ones((len(x), 1))
+        probs = np.exp(np.asarray(self.model.log_probs(self._state(), self._prepared.encode(x)), float)[:, :classes])
+        return probs / probs.sum(1, keepdims=True)
+
+    def predict(self, x: Any) -> np.ndarray:
+        """The likeliest class of each point."""
+        return label_array(self.classes)[self.predict_proba(x).argmax(1)]
+
+    @cached_property
+    def _prepared(self) -> models.Prepared:
+        if hasattr(self.model, "prepare"):
+            return self.model.prepare(self._pool, self._target)
+        return models.Prepared(self._pool, self._target, lambda x: x)
+
+    def _state(self) -> Any:
+        """The model fitted to the answers so far."""
+        told = list(self._answers.items())
+        before, state = self._fitted or ([], None)
+        if self._fitted is None or told != before:
+            key = jax.random.key(self.seed)
+            codes = codes_of(self._answers.values(), self.classes)
+            answers = models.Answers(self._prepared.pool[list(self._answers)], codes)
+            if before and told[: len(before)] == before and hasattr(self.model, "refit"):
+                state = self.model.refit(key, answers, state)
+            else:
+                state = self.model.fit(key, answers)
+            self._fitted = (told, state)
+        return state

@@ -1,0 +1,115 @@
+"""From a fitted model and a criterion to rows of the pool."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array, Int, PRNGKeyArray
+
+from ital_jax import scores, select
+from ital_jax._blocks import even_block
+from ital_jax.learner._inputs import check_log_probs
+from ital_jax.models import Model, Points
+
+Rows = Int[np.ndarray, "rows"]
+Criterion = str | Callable[[Array, Array], Array]
+
+_CHUNK = 4096  # candidates whose samples are held at once
+
+_OVER_SAMPLES: dict[str, Callable[[Array, Array], Array]] = {
+    "entropy": lambda pool, target: scores.entropy(pool),
+    "bald": lambda pool, target: scores.bald(pool),
+    "epig": scores.epig,
+    "dial": scores.dial,
+}
+
+
+def criteria(model: Model) -> list[str]:
+    """The names of the criteria that work with `model`."""
+    return list(dict.fromkeys(["random", "coreset", *_OVER_SAMPLES, *getattr(model, "criteria", ())]))
+
+
+def pad(rows: Rows, size: int) -> Rows:
+    """`rows`, repeated up to `size`, so that shapes do not change from round to round."""
+    return np.resize(rows, size)
+
+
+def _bucket(count: int) -> int:
+    return 0 if count == 0 else 64 * 4 ** int(np.ceil(np.log2(max(count / 64, 1)) / 2))
+
+
+@dataclass
+class Round:
+    """All that one call of `ask` knows. `candidates` are in random order, and there are at most `width` of them."""
+
+    key: PRNGKeyArray
+    model: Model
+    state: Any
+    pool: Points
+    target: Points
+    answered: Rows
+    candidates: Rows
+    width: int
+
+    def pick(self, criterion: Criterion, n: int) -> Rows:
+        """The `n` best candidates, best first."""
+        if criterion == "random":
+            return self.candidates[:n]
+        if self.state is None:
+            return self._spread(n)
+        if criterion == "coreset":
+            return self._coreset(n)
+        ranked = [self._best(criterion, rows, count, n) for rows, count in self._chunks()]
+        rows, values = (np.concatenate(part) for part in zip(*ranked, strict=True))
+        return rows[np.argsort(-values, kind="stable")[:n]]
+
+    def _chunks(self) -> Iterator[tuple[Rows, int]]:
+        size = even_block(self.width, _CHUNK)
+        for start in range(0, len(self.candidates), size):
+            rows = self.candidates[start : start + size]
+            yield pad(rows, size), len(rows)
+
+    @cached_property
+    def _target_samples(self) -> Array:
+        samples = self.model.samples(self.key, self.state, self.target)
+        check_log_probs(samples, len(self.target))
+        return samples
+
+    def _best(self, criterion: Criterion, rows: Rows, count: int, n: int) -> tuple[Rows, np.ndarray]:
+        """Rows and their scores, among them the `n` best of the first `count`."""
+        closed_forms = getattr(self.model, "criteria", {})
+        if isinstance(criterion, str) and criterion in closed_forms:
+            values = closed_forms[criterion](self.state, self.pool[rows], self.target)
+        else:
+            target, samples = self._target_samples, self.model.samples(self.key, self.state, self.pool[rows])
+            if criterion == "dial" and n < count:
+                best = np.asarray(select.top_dial(samples, target, n, where=np.arange(len(rows)) < count))
+                rows, samples = rows[best], jnp.asarray(np.asarray(samples)[:, best])
+            values = (_OVER_SAMPLES[criterion] if isinstance(criterion, str) else criterion)(samples, target)
+        values = np.asarray(values)
+        if values.shape != rows.shape or np.isnan(values).any():
+            raise ValueError(f"a criterion must give {len(rows)} scores and no NaN; got the shape {values.shape}")
+        return rows[:count], values[:count]
+
+    def _spread(self, n: int) -> Rows:
+        """With no model yet, the rows that best stand for the target."""
+        rows = pad(self.candidates, min(self.width, max(4 * _CHUNK, n)))
+        answered = self.pool[pad(self.answered, _bucket(len(self.answered)))]
+        pool, target, answered = (_flatten(x) for x in (self.pool[rows], self.target, answered))
+        return rows[np.asarray(select.cover(pool, target, answered, n, where=self._real(rows)))]
+
+    def _coreset(self, n: int) -> Rows:
+        rows = pad(self.candidates, self.width)
+        answered = pad(self.answered, _bucket(len(self.answered)))
+        pool, labelled = (self.model.embed(self.state, self.pool[part]) for part in (rows, answered))
+        return rows[np.asarray(select.coreset(pool, labelled, n, where=self._real(rows)))]
+
+    def _real(self, padded: Rows) -> np.ndarray:
+        return np.arange(len(padded)) < len(self.candidates)
+
+
+def _flatten(x: Points) -> Points:
+    return x.reshape(len(x), np.prod(x.shape[1:]))

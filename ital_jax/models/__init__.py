@@ -1,0 +1,33 @@
+"""One small adapter for each family of models, and the choice among them."""
+
+from collections.abc import Callable
+
+import flax.linen as nn
+
+from ital_jax import nets
+from ital_jax._checks import check_name
+from ital_jax.models._network import Network, adam
+from ital_jax.models._protocol import Answers, Model, Points, Prepared
+
+__all__ = ["NAMED", "Answers", "Model", "Network", "Points", "Prepared", "adam", "resolve"]
+
+NAMED: dict[str, Callable[[], Model]] = {
+    "mlp": lambda: Network(nets.MLP),
+    "cnn": lambda: Network(nets.mnist_cnn),
+}
+
+
+def resolve(model: object, pool: Points) -> Model:
+    """The model for a name, a Linen module or a model; or, for None, the default for this pool."""
+    if model is None:
+        model = "mlp"
+    if isinstance(model, str):
+        check_name("model", model, NAMED)
+        if model == "cnn" and (pool.ndim not in (3, 4) or min(pool.shape[1:3]) < 16):
+            raise ValueError(f"model 'cnn' needs images of 16 × 16 pixels or more, not {pool.shape[1:]}; try 'mlp'")
+        return NAMED[model]()
+    if isinstance(model, nn.Module):
+        return Network(model)
+    if not isinstance(model, Model):
+        raise ValueError(f"a model needs the methods fit, log_probs, samples and embed; got {type(model).__name__}")
+    return model

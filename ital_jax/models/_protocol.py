@@ -1,0 +1,71 @@
+"""What the learner asks of a model."""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple, Protocol, runtime_checkable
+
+import numpy as np
+from jaxtyping import Array, Float, Int, PRNGKeyArray, Shaped
+
+Points = Shaped[np.ndarray, "points ..."]
+
+
+class Answers(NamedTuple):
+    """The answered rows, in the order of their answers. Classes count from 0 as they appear; -1 is irrelevant."""
+
+    x: Points
+    y: Int[np.ndarray, "points"]
+
+    @property
+    def classes(self) -> int:
+        return int(self.y.max(initial=-1)) + 1
+
+    def relevant(self) -> "Answers":
+        return Answers(self.x[self.y >= 0], self.y[self.y >= 0])
+
+    def first(self, count: int) -> "Answers":
+        return Answers(self.x[:count], self.y[:count])
+
+    def padded(self, size: int) -> "Answers":
+        """`size` rows, of which the new ones are zeros with `y` = -1."""
+        extra = size - len(self.y)
+        x = np.concatenate([self.x, np.zeros((extra, *self.x.shape[1:]), self.x.dtype)])
+        return Answers(x, np.pad(self.y, (0, extra), constant_values=-1))
+
+
+class Prepared(NamedTuple):
+    """The pool and the target as a model sees them, and the function that encodes other points alike."""
+
+    pool: Points
+    target: Points
+    encode: Callable[[Points], Points]
+
+
+@runtime_checkable
+class Model(Protocol):
+    """A hypothesis class with a posterior. Outputs may have more columns than there are classes, filled with `-inf`.
+
+    A model may also have:
+
+    - `prepare(pool, target) -> Prepared`, called once; the other methods then see encoded points.
+    - `refit(key, answers, state)`: what `fit` would return, found sooner from the state of the first few answers.
+    - `criteria`: a mapping from names to closed forms `(state, pool, target) -> scores`.
+    - `criterion`: the name of its default criterion.
+    - `candidates`: how many random rows to score in a round, if the whole pool would cost too much.
+    """
+
+    def fit(self, key: PRNGKeyArray, answers: Answers) -> Any:
+        """The posterior, which depends on nothing but `key` and `answers`."""
+
+    def log_probs(self, state: Any, x: Points) -> Float[Array, "points classes"]:
+        """The prediction."""
+
+    def samples(self, key: PRNGKeyArray, state: Any, x: Points) -> Float[Array, "samples points classes"]:
+        """Log-probabilities under posterior samples. The same key gives the same models for any points."""
+
+    def embed(self, state: Any, x: Points) -> Float[Array, "points features"]:
+        """Features in which distance is meaningful."""
+
+
+def padded_classes(classes: int) -> int:
+    """One of a few output widths, so that most new classes compile nothing."""
+    return next((size for size in (2, 5, 10) if classes <= size), -(-classes // 16) * 16)

@@ -1,0 +1,20 @@
+"""Flax networks: the thesis's architectures, their training step, and their posterior samples."""
+
+from ital_jax.nets._modules import MLP, ConvNet, emnist_cnn, mnist_cnn
+from ital_jax.nets._sampling import dropout_samples, embed, ensemble_samples, log_probs
+from ital_jax.nets._training import TrainState, init, train, train_step
+
+__all__ = [
+    "MLP",
+    "ConvNet",
+    "TrainState",
+    "dropout_samples",
+    "embed",
+    "emnist_cnn",
+    "ensemble_samples",
+    "init",
+    "log_probs",
+    "mnist_cnn",
+    "train",
+    "train_step",
+]

@@ -1,0 +1,118 @@
+"""Predictions and posterior samples of any Linen module that maps a batch to logits."""
+
+import inspect
+import math
+from collections.abc import Callable
+from typing import Any
+
+import flax.linen as nn
+import jax
+import jax.numpy as jnp
+from jaxtyping import Array, Float, PRNGKeyArray, PyTree, ScalarLike
+
+from ital_jax._blocks import map_blocks
+from ital_jax._checks import check_count
+from ital_jax._compile import jit
+
+Inputs = Float[Array, "points ..."]
+
+_TRAINING_FLAGS = {"train": True, "training": True, "is_training": True, "deterministic": False}
+_SAMPLED = 2**19  # input values times samples in one block, which keeps a block's activations in the cache
+_PLAIN = 2**14  # input values in one block of a plain forward pass
+
+
+def mode(module: nn.Module, train: bool) -> dict[str, Any]:
+    """The keyword that puts `module` in training mode or takes it out, if its `__call__` has one."""
+    parameters = inspect.signature(module.__call__).parameters
+    return {flag: value == train for flag, value in _TRAINING_FLAGS.items() if flag in parameters}
+
+
+def forward(module: nn.Module, variables: PyTree, x: Inputs, key: PRNGKeyArray | None = None, **options: Any) -> Any:
+    """Apply `module` with dropout drawn from `key`, or with none. Batch norm always uses its stored statistics."""
+
+    def intercept(method: Callable, args: tuple, kwargs: dict, context: Any) -> Any:
+        layer = context.module
+        if context.method_name == "__call__" and isinstance(layer, nn.BatchNorm):
+            object.__setattr__(layer, "use_running_average", True)  # Flax refuses a flag that is given twice.
+            return method(args[0]) if args else method(kwargs["x"])
+        if context.method_name == "__call__" and isinstance(layer, nn.Dropout) and key is None:
+            return args[0] if args else kwargs["inputs"]
+        return method(*args, **kwargs)
+
+    # Flax draws any stream that it is not given from "params", so dropout may use a stream of any name.
+    rngs = None if key is None else {"params": key}
+    with nn.intercept_methods(intercept):
+        return module.apply(variables, x, rngs=rngs, **mode(module, key is not None), **options)
+
+
+def to_log_probs(logits: Float[Array, "points outputs"], classes: ScalarLike | None = None) -> Array:
+    """Log-softmax over the first `classes` outputs; the others get `-inf`. One output is the logit of class 1."""
+    logits = logits.reshape(len(logits), -1)
+    if logits.shape[1] == 1:
+        logits = jnp.concatenate([jnp.zeros_like(logits), logits], 1)
+    return jax.nn.log_softmax(logits, where=None if classes is None else jnp.arange(logits.shape[1]) < classes)
+
+
+def _block(x: Inputs, values: int) -> int:
+    return values // math.prod(x.shape[1:])
+
+
+@jit("module")
+def log_probs(
+    module: nn.Module, variables: PyTree, x: Inputs, *, classes: ScalarLike | None = None
+) -> Float[Array, "points classes"]:
+    """The network's prediction with dropout off. Outputs from `classes` on are ruled out."""
+    logits = map_blocks(
+        lambda x, variables: forward(module, variables, x), x, variables, size=max(_block(x, _PLAIN), 16)
+    )
+    return to_log_probs(logits, classes)
+
+
+@jit("module")
+def embed(module: nn.Module, variables: PyTree, x: Inputs) -> Float[Array, "points features"]:
+    """What the module sows as `embedding` in "intermediates", or else its logits."""
+
+    def block(x: Inputs, variables: PyTree) -> Array:
+        logits, sown = forward(module, variables, x, mutable="intermediates")
+        found = [leaf for path, leaf in jax.tree.leaves_with_path(sown) if "embedding" in jax.tree_util.keystr(path)]
+        return (found[-1] if found else logits).reshape(len(x), -1)
+
+    return map_blocks(block, x, variables, size=max(_block(x, _PLAIN), 16))
+
+
+@jit("module", "n")
+def dropout_samples(
+    key: PRNGKeyArray,
+    module: nn.Module,
+    variables: PyTree,
+    x: Inputs,
+    n: int,
+    *,
+    temperature: ScalarLike = 1.0,
+    classes: ScalarLike | None = None,
+) -> Float[Array, "n points classes"]:
+    """Log-probabilities under `n` dropout masks (section 5.2.1). One key gives one set of networks, for any `x`.
+
+    Dropout is switched on through a `train`, `training`, `is_training` or `deterministic` argument of the module's
+    `__call__`, if it has one. Logits are divided by `temperature`, and outputs from `classes` on are ruled out.
+    """
+    check_count("n", n)
+
+    def block(x: Inputs, keys: PRNGKeyArray, variables: PyTree) -> Array:
+        # Examples go in one at a time under an unmapped key, so all get the same mask. Whatever comes before the first
+        # dropout does not depend on the key, and `vmap` computes it once.
+        def network(key: PRNGKeyArray) -> Array:
+            return jax.vmap(lambda example: forward(module, variables, example[None], key).reshape(-1))(x)
+
+        return jax.vmap(network, out_axes=1)(keys)
+
+    logits = map_blocks(block, x, jax.random.split(key, n), variables, size=_block(x, _SAMPLED // n))
+    return jax.vmap(to_log_probs, (1, None))(logits / temperature, classes)
+
+
+@jit("module")
+def ensemble_samples(
+    module: nn.Module, members: PyTree, x: Inputs, *, classes: ScalarLike | None = None
+) -> Float[Array, "members points classes"]:
+    """Log-probabilities under each member of an ensemble, whose variables are stacked on a leading axis."""
+    return jax.lax.map(lambda variables: log_probs(module, variables, x, classes=classes), members)

@@ -1,0 +1,105 @@
+"""One step of training on a padded set of labelled examples."""
+
+from typing import NamedTuple
+
+import flax.linen as nn
+import jax
+import jax.numpy as jnp
+import optax
+from jaxtyping import Array, ArrayLike, Float, Int, PRNGKeyArray, PyTree, ScalarLike
+
+from ital_jax._compile import jit
+from ital_jax.nets._modules import MLP, ConvNet
+from ital_jax.nets._sampling import Inputs, mode, to_log_probs
+
+
+class TrainState(NamedTuple):
+    variables: PyTree
+    optimizer: optax.OptState
+    step: Int[Array, ""]
+
+
+@jit("module", "optimizer")
+def init(key: PRNGKeyArray, module: nn.Module, optimizer: optax.GradientTransformation, x: Inputs) -> TrainState:
+    """A new network for inputs like `x`."""
+    variables = module.init(key, x[:1], **mode(module, False))
+    return TrainState(variables, optimizer.init(variables["params"]), jnp.array(0, jnp.int32))
+
+
+@jit("module", "optimizer", "batch")
+def train_step(
+    key: PRNGKeyArray,
+    module: nn.Module,
+    optimizer: optax.GradientTransformation,
+    state: TrainState,
+    x: Inputs,
+    y: Int[Array, "points"],
+    *,
+    batch: int = 64,
+    classes: ScalarLike | None = None,
+) -> TrainState:
+    """One step on a random batch of the rows with `y` >= 0; the others are padding. One key serves every step."""
+    batch_key, dropout_key = jax.random.split(jax.random.fold_in(key, state.step))
+    counts = jnp.cumsum(y >= 0)
+    # Evenly spaced draws with random offsets show a small set's examples equally often.
+    draws = (jnp.arange(batch) + jax.random.uniform(batch_key, (batch,))) / batch * counts[-1]
+    rows = jnp.searchsorted(counts, jnp.minimum(draws.astype(int) + 1, counts[-1]), method="compare_all")
+
+    def loss(params: PyTree) -> tuple[Array, PyTree]:
+        logits, statistics = module.apply(
+            {**state.variables, "params": params},
+            x[rows],
+            rngs={"params": dropout_key},
+            mutable=["batch_stats"],
+            **mode(module, True),
+        )
+        return -jnp.take_along_axis(to_log_probs(logits, classes), y[rows, None], 1).mean(), statistics
+
+    params = state.variables["params"]
+    gradient, statistics = jax.grad(loss, has_aux=True)(params)
+    updates, optimizer_state = optimizer.update(gradient, state.optimizer, params)
+    variables = {**state.variables, **statistics, "params": optax.apply_updates(params, updates)}
+    return TrainState(variables, optimizer_state, state.step + 1)
+
+
+@jit("module", "optimizer", "batch")
+def _train_in_one_call(
+    key: PRNGKeyArray,
+    module: nn.Module,
+    optimizer: optax.GradientTransformation,
+    state: TrainState,
+    x: Inputs,
+    y: Int[Array, "points"],
+    steps: ScalarLike,
+    batch: int,
+    classes: ScalarLike | None,
+) -> TrainState:
+    def step(_: Array, state: TrainState) -> TrainState:
+        return train_step(key, module, optimizer, state, x, y, batch=batch, classes=classes)
+
+    return jax.lax.fori_loop(0, steps, step, state)
+
+
+def train(
+    key: PRNGKeyArray,
+    module: nn.Module,
+    optimizer: optax.GradientTransformation,
+    state: TrainState,
+    x: Float[ArrayLike, "points ..."],
+    y: Int[ArrayLike, "points"],
+    steps: int,
+    *,
+    batch: int = 64,
+    classes: ScalarLike | None = None,
+) -> TrainState:
+    """`steps` calls of `train_step`.
+
+    Only this package's networks loop inside XLA. Others may use `lax.conv`, whose gradient is 90 times slower there on
+    the CPU.
+    """
+    if isinstance(module, MLP | ConvNet):
+        return _train_in_one_call(key, module, optimizer, state, x, y, steps, batch, classes)
+    x, y = jnp.asarray(x), jnp.asarray(y)
+    for _ in range(steps):
+        state = train_step(key, module, optimizer, state, x, y, batch=batch, classes=classes)
+    return state

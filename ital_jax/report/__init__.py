@@ -1,0 +1,6 @@
+"""Tables and plots of learning curves, which are frames with the columns of `curves.csv`."""
+
+from ital_jax.report._measure import Reach, by_seed, calls_to_reach
+from ital_jax.report._output import markdown, plot, table, write
+
+__all__ = ["Reach", "by_seed", "calls_to_reach", "markdown", "plot", "table", "write"]

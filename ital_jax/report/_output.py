@@ -1,0 +1,74 @@
+"""The table and the plot of a set of curves."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from ital_jax._storage import replacing
+from ital_jax.report._measure import by_seed, calls_to_reach
+
+
+def table(curves: pd.DataFrame, levels: Sequence[float] | None = None) -> pd.DataFrame:
+    """For each criterion, the calls to reach each accuracy, and the mean and deviation of the final accuracy.
+
+    The default levels are the best criterion's highest multiple of 5%, and 10 and 20 points below it.
+    """
+    groups = dict(list(curves.groupby("criterion", sort=False)))
+    if levels is None:
+        top = max(np.floor(by_seed(group).mean(axis=1).max() * 20 + 1e-9) for group in groups.values())
+        levels = [step / 20 for step in (top - 4, top - 2, top) if step > 0]
+
+    def row(criterion: str, group: pd.DataFrame) -> dict[str, str]:
+        final, relevant = by_seed(group).iloc[-1], by_seed(group, "relevant").iloc[-1]
+        spread = f" ± {final.std():.1%}" if len(final) > 1 else ""
+        return {
+            "criterion": criterion,
+            "seeds": str(len(final)),
+            **{f"calls to {level:.0%}": str(calls_to_reach(group, level)) for level in levels},
+            "accuracy": f"{final.mean():.1%}{spread} at {final.name}",
+            "relevant": f"{relevant.mean() / final.name:.0%}",
+        }
+
+    return pd.DataFrame([row(*item) for item in groups.items()])
+
+
+def markdown(frame: pd.DataFrame) -> str:
+    """`frame` as a Markdown table, aligned so that it also reads well in a terminal."""
+    cells = [list(map(str, row)) for row in [frame.columns, *frame.to_numpy(object)]]
+    widths = [max(3, *map(len, column)) for column in zip(*cells, strict=True)]
+    cells.insert(1, ["-" * width for width in widths])
+    return "".join(f"| {' | '.join(map(str.ljust, row, widths))} |\n" for row in cells)
+
+
+def plot(curves: pd.DataFrame, title: str = "", column: str = "accuracy", axes: Axes | None = None) -> Figure:
+    """Each criterion's mean of `column` against oracle calls, in a band of one standard error over seeds."""
+    axes = axes or Figure(figsize=(6.4, 4), layout="constrained").subplots()
+    for criterion, group in curves.groupby("criterion", sort=False):
+        frame = by_seed(group, column)
+        mean, error = frame.mean(axis=1), frame.sem(axis=1).fillna(0)
+        (line,) = axes.plot(mean, label=criterion, color="0.45" if criterion == "random" else None)
+        axes.fill_between(frame.index, mean - error, mean + error, color=line.get_color(), alpha=0.18, linewidth=0)
+    axes.set(xlabel="oracle calls", ylabel=column.replace("_", " "), title=title)
+    axes.grid(alpha=0.3)
+    axes.legend(title=f"mean ± s.e., {curves['seed'].nunique()} seeds", title_fontsize="small")
+    figure = axes.get_figure(root=True)
+    assert figure is not None
+    return figure
+
+
+def write(curves: pd.DataFrame, folder: Path, title: str = "", levels: Sequence[float] | None = None) -> str:
+    """Write `curves.csv`, `curves.png` and `table.md` into `folder`, and return the table."""
+    if curves.empty:
+        raise ValueError(f"no run in {folder} has measured anything yet")
+    text = markdown(table(curves, levels))
+    with replacing(folder / "curves.csv") as path:
+        curves.to_csv(path, index=False, float_format="%.6g")
+    with replacing(folder / "curves.png") as path:
+        plot(curves, title).savefig(path, dpi=110)
+    with replacing(folder / "table.md") as path:
+        path.write_text(text, encoding="utf-8")
+    return text

@@ -1,0 +1,6 @@
+"""From samples or features to rows of the pool. `where` marks the rows that may be picked."""
+
+from ital_jax.select._geometric import coreset, cover
+from ital_jax.select._top import top_dial
+
+__all__ = ["coreset", "cover", "top_dial"]

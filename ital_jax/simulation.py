@@ -1,0 +1,74 @@
+"""The one loop that plays a learner against known labels."""
+
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from ital_jax._checks import check_count
+from ital_jax.learner import IRRELEVANT, Learner
+from ital_jax.learner._answers import as_list, codes_of
+
+_FLOOR = 1e-6  # the least probability that the log-loss charges, as for a class that has not been seen
+
+
+class Point(NamedTuple):
+    """A point of a learning curve. `calls` counts every answer, and `relevant` those that were a class."""
+
+    calls: int
+    accuracy: float
+    log_loss: float
+    relevant: int
+
+
+def simulate(
+    learner: Learner,
+    answers: Sequence | np.ndarray,
+    x_test: Any,
+    y_test: Any,
+    calls: int,
+    *,
+    batch: int = 1,
+    measure: Callable[[int], bool] = lambda calls: True,
+    on_point: Callable[[Point], None] = lambda point: None,
+) -> pd.DataFrame:
+    """Ask and tell until the learner has `calls` answers, and return the learning curve with the columns of `Point`.
+
+    Args:
+        answers: The oracle's answer for each row of the pool: a class or `IRRELEVANT`.
+        x_test: The points on which accuracy is measured. The learner only predicts them.
+        y_test: Their classes.
+        calls: The budget, which includes the answers that the learner already has.
+        batch: Rows asked for in each round.
+        measure: Whether to measure at this number of calls. The first and the last round are always measured.
+        on_point: Called with each point as it is measured.
+    """
+    answers, y_test = as_list(answers), as_list(y_test)
+    if len(answers) != len(learner):
+        raise ValueError(f"got {len(answers)} answers for a pool of {len(learner)} rows")
+    if len(y_test) != np.shape(x_test)[0]:
+        raise ValueError(f"got {len(y_test)} test labels for {np.shape(x_test)[0]} test points")
+    check_count("calls", calls, max(len(learner.answers), 1))
+    check_count("batch", batch)
+    budget, curve = min(calls, len(learner)), list[Point]()
+    while True:
+        spent = len(learner.answers)
+        if spent and (spent == budget or not curve or measure(spent)):
+            curve.append(_measure(learner, x_test, y_test))
+            on_point(curve[-1])
+        if spent == budget:
+            return pd.DataFrame(curve)
+        rows = learner.ask(min(batch, budget - spent))
+        learner.tell(rows, [answers[row] for row in rows])
+
+
+def _measure(learner: Learner, x_test: Any, y_test: list) -> Point:
+    told = list(learner.answers.values())
+    accuracy, likelihood = 0.0, np.zeros(1)
+    if learner.classes:
+        probs, truth = learner.predict_proba(x_test), codes_of(y_test, learner.classes)
+        accuracy = float(np.mean(probs.argmax(1) == truth))
+        likelihood = np.where(truth >= 0, probs[np.arange(len(truth)), truth], 0)
+    log_loss = float(-np.log(np.maximum(likelihood, _FLOOR)).mean())
+    return Point(len(told), accuracy, log_loss, len(told) - told.count(IRRELEVANT))

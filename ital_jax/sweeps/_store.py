@@ -1,0 +1,65 @@
+"""A sweep's folder: `settings.json`, and one file under `runs/` for each run. See `docs/formats.md`."""
+
+from dataclasses import asdict
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from ital_jax._storage import read_record, write_record
+from ital_jax.sweeps._settings import Settings
+
+_VERSION = 1
+_LIBRARIES = ("ital-jax", "jax", "jaxlib", "flax", "optax", "numpy", "scikit-learn")
+COLUMNS = ["criterion", "seed", "calls", "accuracy", "log_loss", "relevant"]
+
+
+def read_settings(folder: Path | str) -> Settings:
+    """The settings of the sweep in `folder`."""
+    path = Path(folder) / "settings.json"
+    if not path.exists():
+        raise ValueError(f"{folder} holds no run: there is no {path.name} in it")
+    fields = read_record(path, "ital sweep", _VERSION)["settings"]
+    return Settings(**{**fields, "criteria": tuple(fields["criteria"])})
+
+
+def claim(folder: Path, settings: Settings) -> None:
+    """Make `folder` this sweep's, unless it holds other results."""
+    if (folder / "settings.json").exists():
+        stored, wanted = asdict(read_settings(folder)), asdict(settings)
+        if differences := [
+            f"{name} {stored[name]}, not {value}" for name, value in wanted.items() if stored[name] != value
+        ]:
+            raise ValueError(f"{folder} holds a run with other settings ({'; '.join(differences)}); use another folder")
+        return
+    for name in ("runs", "curves.csv", "curves.png", "table.md"):
+        if (folder / name).exists():
+            raise ValueError(f"{folder} already holds {name}, which is not from this run; use another folder")
+    folder.mkdir(parents=True, exist_ok=True)
+    write_record(folder / "settings.json", "ital sweep", _VERSION, {"settings": asdict(settings)})
+
+
+def run_path(folder: Path, criterion: str, seed: int) -> Path:
+    return folder / "runs" / f"{criterion}-{seed}.json"
+
+
+def read_run(path: Path) -> dict[str, Any]:
+    """A run's `rows`, `labels`, `curve` and `libraries`, which are empty if it has not started."""
+    return read_record(path, "ital run", _VERSION) if path.exists() else {"rows": [], "curve": [], "libraries": []}
+
+
+def write_run(path: Path, run: dict[str, Any]) -> None:
+    write_record(path, "ital run", _VERSION, run)
+
+
+def libraries() -> dict[str, str]:
+    return {name: version(name) for name in _LIBRARIES}
+
+
+def read_curves(folder: Path | str) -> pd.DataFrame:
+    """Every point measured so far by the sweep in `folder`."""
+    settings = read_settings(folder)
+    runs = sorted(settings.runs(), key=lambda run: settings.criteria.index(run[0]))
+    points = [[*run, *point] for run in runs for point in read_run(run_path(Path(folder), *run))["curve"]]
+    return pd.DataFrame(points, columns=COLUMNS)

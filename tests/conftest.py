@@ -1,0 +1,47 @@
+import os
+import subprocess
+import sys
+
+import jax
+import pytest
+from hypothesis import settings
+
+settings.register_profile("quick", max_examples=8, deadline=None, derandomize=True, database=None)
+settings.load_profile("quick")
+
+
+@pytest.fixture
+def x64():
+    with jax.enable_x64():
+        yield
+
+
+@pytest.fixture(scope="session")
+def command_environment(tmp_path_factory):
+    cache = tmp_path_factory.mktemp("cache")
+    return {**os.environ, "XDG_CACHE_HOME": str(cache), "ITAL_DATA": str(cache / "data")}
+
+
+@pytest.fixture
+def ital(tmp_path, command_environment):
+    """Run the command in a process of its own, in an empty folder."""
+
+    def run(*arguments):
+        command = [sys.executable, "-m", "ital_jax", *map(str, arguments)]
+        return subprocess.run(command, cwd=tmp_path, env=command_environment, capture_output=True, text=True)
+
+    return run
+
+
+@pytest.fixture
+def compilations():
+    """The names of the functions that XLA compiles during a test."""
+    names = []
+
+    def listen(event, duration, fun_name="", **_):
+        if event.endswith("backend_compile_duration"):
+            names.append(fun_name)
+
+    jax.monitoring.register_event_duration_secs_listener(listen)
+    yield names
+    jax.monitoring.unregister_event_duration_listener(listen)
