@@ -1,16 +1,19 @@
 """What the scripts share: where results go, and side-by-side timing."""
 
+import io
 import platform
 import sys
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from pathlib import Path
 
 import jax
 import numpy as np
 import pandas as pd
+from matplotlib.figure import Figure
+from PIL import Image
 
-from ital_jax import report
+from ital_jax import Learner, report, simulate
 
 RESULTS = Path(__file__).parent.parent / "docs" / "results"
 
@@ -62,3 +65,39 @@ def race(work: str, ours: Callable, against: str, *forms: Callable) -> dict:
 
 def machine() -> str:
     return f"Measured with JAX {jax.__version__} on {jax.devices()[0].device_kind} ({platform.machine()})."
+
+
+def figure(columns: int = 1, rows: int = 1, size: tuple[float, float] = (4.6, 3.6)):
+    """The axes of a new figure."""
+    return Figure((columns * size[0], rows * size[1]), layout="constrained").subplots(rows, columns)
+
+
+def save(name: str, axes) -> None:
+    """Store the figure of `axes` as a small PNG."""
+    np.ravel(axes)[0].figure.savefig(file := io.BytesIO(), dpi=90)
+    Image.open(file).convert("RGB").quantize(128, dither=Image.Dither.NONE).save(RESULTS / f"{name}.png", optimize=True)
+
+
+def compare(make: Callable, criteria: Iterable[str], seeds: int, calls: int, **options) -> pd.DataFrame:
+    """The curves of each criterion and seed, where `make(seed)` gives a task and a model."""
+    curves = []
+    for seed in range(seeds):
+        task, model = make(seed)
+        for criterion in criteria:
+            learner = Learner(task.pool, task.target, model=model, criterion=criterion, seed=seed)
+            learner.tell(task.initial, [task.answers[row] for row in task.initial])
+            curve = simulate(learner, task.answers, task.x_test, task.y_test, calls, **options)
+            curves.append(curve.assign(criterion=criterion, seed=seed, error=1 - curve["accuracy"]))
+    return pd.concat(curves)
+
+
+def errors_at(curves: pd.DataFrame, setting: str, *calls: int) -> list[dict]:
+    """Table rows: each criterion's error after these numbers of calls."""
+    return [
+        {"setting": setting, "calls": at}
+        | {
+            name: spread(group["error"])
+            for name, group in curves[curves["calls"] == at].groupby("criterion", sort=False)
+        }
+        for at in calls
+    ]

@@ -11,13 +11,17 @@ from ital_jax.cli._process import cache_compilations
 
 
 def run(
-    data: Annotated[str, Option(help="digits (no download), mnist or mnist+fashion.")] = "digits",
+    data: Annotated[
+        str, Option(help="digits (no download), mnist, mnist+fashion, usps, usps-clean or usps-zero.")
+    ] = "digits",
     protocol: Annotated[str, Option(help="best, or thesis for the thesis's model, initial labels and rules.")] = "best",
-    model: Annotated[str | None, Option(help="mlp or cnn. By default the protocol decides.")] = None,
+    model: Annotated[
+        str | None, Option(help="gp, gp-nuts, gp-svi, mlp or cnn. By default the protocol decides.")
+    ] = None,
     criterion: Annotated[
         list[str] | None,
         Option(
-            help="random, entropy, coreset, bald, epig or dial; repeat it to compare. Default: the model's, and random."
+            help="random, entropy, coreset, bald, epig, dial; with a GP also ual and ial; repeat it to compare. Default: the model's, and random."
         ),
     ] = None,
     calls: Annotated[int, Option(help="Oracle calls in each run, the initial labels included.")] = 40,

@@ -56,10 +56,25 @@ def _mixture(
     return Task(pool, answers, target, data.x_test, data.y_test, initial)
 
 
+def _usps(
+    groups: tuple[tuple[int, ...], ...], clean: bool, random: np.random.Generator, target_size: int = 100
+) -> Task:
+    """Section 4.5.1: tell two groups of digits apart, each named by its first. The target leaves the test half."""
+    data, names = load("usps"), {digit: group[0] for group in groups for digit in group}
+    y_train, y_test = (np.array([names.get(digit, -1) for digit in y]) for y in (data.y_train, data.y_test))
+    pool, classes = np.flatnonzero((y_train >= 0) | (not clean)), [group[0] for group in groups]
+    target, test = np.split(random.permutation(np.flatnonzero(y_test >= 0)), [target_size])
+    answers, initial = _answers(y_train[pool], classes), _per_class(random, y_train[pool], classes)
+    return Task(data.x_train[pool], answers, data.x_test[target], data.x_test[test], y_test[test], initial)
+
+
 TASKS: dict[str, Callable[..., Task]] = {
     "digits": _digits,
     "mnist": partial(_mixture, "mnist", None),
     "mnist+fashion": partial(_mixture, "mnist", "fashion_mnist"),
+    "usps": partial(_usps, ((7,), (9,)), False),
+    "usps-clean": partial(_usps, ((7,), (9,)), True),
+    "usps-zero": partial(_usps, ((0,), (2, 4, 7, 8)), True),
 }
 
 

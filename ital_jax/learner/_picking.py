@@ -12,7 +12,7 @@ from jaxtyping import Array, Int, PRNGKeyArray
 from ital_jax import scores, select
 from ital_jax._blocks import even_block
 from ital_jax.learner._inputs import check_log_probs
-from ital_jax.models import Model, Points
+from ital_jax.models import Model, Points, padded_size
 
 Rows = Int[np.ndarray, "rows"]
 Criterion = str | Callable[[Array, Array], Array]
@@ -35,10 +35,6 @@ def criteria(model: Model) -> list[str]:
 def pad(rows: Rows, size: int) -> Rows:
     """`rows`, repeated up to `size`, so that shapes do not change from round to round."""
     return np.resize(rows, size)
-
-
-def _bucket(count: int) -> int:
-    return 0 if count == 0 else 64 * 4 ** int(np.ceil(np.log2(max(count / 64, 1)) / 2))
 
 
 @dataclass
@@ -72,6 +68,10 @@ class Round:
             rows = self.candidates[start : start + size]
             yield pad(rows, size), len(rows)
 
+    @property
+    def _answered(self) -> Rows:
+        return pad(self.answered, padded_size(len(self.answered))) if len(self.answered) else self.answered
+
     @cached_property
     def _target_samples(self) -> Array:
         samples = self.model.samples(self.key, self.state, self.target)
@@ -97,13 +97,13 @@ class Round:
     def _spread(self, n: int) -> Rows:
         """With no model yet, the rows that best stand for the target."""
         rows = pad(self.candidates, min(self.width, max(4 * _CHUNK, n)))
-        answered = self.pool[pad(self.answered, _bucket(len(self.answered)))]
+        answered = self.pool[self._answered]
         pool, target, answered = (_flatten(x) for x in (self.pool[rows], self.target, answered))
         return rows[np.asarray(select.cover(pool, target, answered, n, where=self._real(rows)))]
 
     def _coreset(self, n: int) -> Rows:
         rows = pad(self.candidates, self.width)
-        answered = pad(self.answered, _bucket(len(self.answered)))
+        answered = self._answered
         pool, labelled = (self.model.embed(self.state, self.pool[part]) for part in (rows, answered))
         return rows[np.asarray(select.coreset(pool, labelled, n, where=self._real(rows)))]
 

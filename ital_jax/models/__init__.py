@@ -6,14 +6,29 @@ import flax.linen as nn
 
 from ital_jax import nets
 from ital_jax._checks import check_name
+from ital_jax.models._gp import GaussianProcess
 from ital_jax.models._network import Network, adam
-from ital_jax.models._protocol import Answers, Model, Points, Prepared
+from ital_jax.models._protocol import Answers, Model, Points, Prepared, padded_size
 
-__all__ = ["NAMED", "Answers", "Model", "Network", "Points", "Prepared", "adam", "resolve"]
+__all__ = [
+    "NAMED",
+    "Answers",
+    "GaussianProcess",
+    "Model",
+    "Network",
+    "Points",
+    "Prepared",
+    "adam",
+    "padded_size",
+    "resolve",
+]
 
 NAMED: dict[str, Callable[[], Model]] = {
     "mlp": lambda: Network(nets.MLP),
     "cnn": lambda: Network(nets.mnist_cnn),
+    "gp": GaussianProcess,
+    "gp-nuts": lambda: GaussianProcess(inference="nuts"),
+    "gp-svi": lambda: GaussianProcess(inference="svi"),
 }
 
 

@@ -69,3 +69,8 @@ class Model(Protocol):
 def padded_classes(classes: int) -> int:
     """One of a few output widths, so that most new classes compile nothing."""
     return next((size for size in (2, 5, 10) if classes <= size), -(-classes // 16) * 16)
+
+
+def padded_size(count: int) -> int:
+    """The power of two, from 64 up, that holds `count` rows."""
+    return max(1 << (count - 1).bit_length(), 64)

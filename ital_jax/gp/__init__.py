@@ -1,0 +1,45 @@
+"""The Gaussian process classifier (sections 2.4 and 4.5), whose criteria need no sampling.
+
+`fit` is expectation propagation. `gp.bayes` has the same model in NumPyro, and `gp.one_vs_rest` more than two classes.
+"""
+
+from importlib import import_module
+from types import ModuleType
+
+from ital_jax.gp import one_vs_rest
+from ital_jax.gp._ep import Sites, fit
+from ital_jax.gp._hyper import learn_kernel
+from ital_jax.gp._ial import ial, ial_normalizer
+from ital_jax.gp._information import bald, entropy, ual
+from ital_jax.gp._kernels import Kernel, linear, matern, rbf
+from ital_jax.gp._posterior import Posterior, covariance, latent, log_probs, predict
+from ital_jax.gp._sampling import latent_samples, samples
+
+__all__ = [
+    "Kernel",
+    "Posterior",
+    "Sites",
+    "bald",
+    "covariance",
+    "entropy",
+    "fit",
+    "ial",
+    "ial_normalizer",
+    "latent",
+    "latent_samples",
+    "learn_kernel",
+    "linear",
+    "log_probs",
+    "matern",
+    "one_vs_rest",
+    "predict",
+    "rbf",
+    "samples",
+    "ual",
+]
+
+
+def __getattr__(name: str) -> ModuleType:
+    if name == "bayes":  # NumPyro takes a second to import.
+        return import_module(f"{__name__}.bayes")
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

@@ -1,0 +1,98 @@
+"""Expectation propagation for the probit likelihood, all sites at once (Rasmussen and Williams, section 3.6)."""
+
+from typing import NamedTuple
+
+import jax.numpy as jnp
+from jax import lax
+from jax.scipy.linalg import solve_triangular
+from jaxtyping import Array, Bool, Float, Shaped
+
+from ital_jax._compile import jit, matmul, widen
+from ital_jax._fixed_point import fixed_point
+from ital_jax.gp._kernels import Kernel, Points
+from ital_jax.gp._posterior import Posterior
+from ital_jax.gp._probit import log_cdf, site
+
+Sites = Float[Array, "2 labels"]  # each label's precision, and its precision times its mean
+Labels = Shaped[Array, "labels"]
+Mask = Bool[Array, "labels"]
+Gram = Float[Array, "labels labels"]
+
+_SWEEPS = 200
+
+
+class _Gaussian(NamedTuple):
+    """The prior times the sites, where L Lᵀ = I + S^½ K S^½ for site precisions S."""
+
+    cholesky: Gram
+    scale: Array  # S^½
+    scaled_means: Array  # S^½ times the sites' means
+    whitened: Array  # L⁻¹ times that
+    variance: Array
+    cavity_mean: Array
+    cavity_variance: Array
+
+
+def _combine(gram: Gram, sites: Sites) -> _Gaussian:
+    precision, shift = sites
+    active = precision > jnp.finfo(gram.dtype).tiny ** 0.5
+    root = jnp.sqrt(jnp.where(active, precision, 1))
+    scale, scaled_means = jnp.where(active, root, 0), jnp.where(active, shift / root, 0)
+    scaled = scale[:, None] * gram
+    # The second term outweighs the rounding of a huge kernel, which could otherwise leave the matrix indefinite.
+    diagonal = 1 + 8 * jnp.finfo(gram.dtype).eps * precision * gram.diagonal()
+    cholesky = lax.linalg.cholesky(jnp.diag(diagonal) + scaled * scale, symmetrize_input=False)
+    solved = solve_triangular(cholesky, jnp.column_stack([scaled, scaled_means]), lower=True)
+    projection, whitened = solved[:, :-1], solved[:, -1]
+    mean = matmul(whitened, projection)
+    variance = jnp.maximum(gram.diagonal() - jnp.einsum("ij,ij->j", projection, projection, precision="highest"), 0)
+    cavity_variance = variance / jnp.maximum(1 - precision * variance, 0.5 / (1 + precision * gram.diagonal()))
+    cavity_mean = mean - cavity_variance * (shift - precision * mean)
+    return _Gaussian(cholesky, scale, scaled_means, whitened, variance, cavity_mean, cavity_variance)
+
+
+def sweep(gram: Gram, signs: Labels, sites: Sites) -> tuple[Sites, Sites]:
+    """How far every site would move, and the units in which that matters. A sign of 0 marks padding."""
+    q = _combine(gram, sites)
+    updated = jnp.where(signs != 0, jnp.stack(site(q.cavity_mean, q.cavity_variance, signs)), 0)
+    return updated - sites, lax.stop_gradient(jnp.stack([q.variance, jnp.sqrt(q.variance)]))
+
+
+def log_marginal(gram: Gram, signs: Labels, sites: Sites) -> Float[Array, ""]:
+    """EP's log p(y | x). At converged sites, its gradient in the kernel needs no gradient of the sites."""
+    q = _combine(gram, sites)
+    spread = 1 + q.scale**2 * q.cavity_variance
+    likelihood = jnp.where(signs != 0, log_cdf(signs * q.cavity_mean * lax.rsqrt(1 + q.cavity_variance)), 0)
+    correction = jnp.log(spread) + (q.scale * q.cavity_mean - q.scaled_means) ** 2 / spread
+    return (likelihood + (correction - q.whitened**2) / 2 - jnp.log(q.cholesky.diagonal())).sum()
+
+
+def training_set(x: Points, y: Labels, where: Mask | None) -> tuple[Points, Labels]:
+    """The points, and their labels as signs. Padding gets the sign 0, and a copy of a real point."""
+    if x.ndim != 2 or y.shape[-1:] != x.shape[:1] or (where is not None and where.shape != x.shape[:1]):
+        raise ValueError(f"expected x shaped [labels, features] and y shaped [labels], got {x.shape} and {y.shape}")
+    x = widen(x)
+    signs = jnp.where(y > 0, 1, -1).astype(x.dtype)
+    if where is None or not len(x):
+        return x, signs
+    return jnp.where(where[:, None], x, jnp.where(where.any(), x[where.argmax()], 0)), signs * where
+
+
+@jit()
+def fit(kernel: Kernel, x: Points, y: Labels, *, where: Mask | None = None, sites: Sites | None = None) -> Posterior:
+    """The EP posterior (4.19) given labels `y` in {0, 1}. It is differentiable in the kernel and in `x`.
+
+    To add labels without recompiling, pad `x` and `y`, mark the real rows in `where`, and pass the last posterior's
+    `sites` to start from.
+    """
+    x, signs = training_set(x, y, where)
+    gram = kernel(x, x)
+    start = jnp.zeros((2, len(x)), x.dtype) if sites is None else lax.stop_gradient(sites * abs(signs))
+    # The posterior variance is a difference of two numbers of the prior's size, which limits its precision.
+    eps = jnp.finfo(x.dtype).eps
+    tolerance = jnp.minimum(eps**0.6 + 8 * eps * lax.stop_gradient(gram.diagonal().max(initial=0)), 0.01)
+    found, converged = fixed_point(lambda sites: sweep(gram, signs, sites), start, tolerance, _SWEEPS)
+    q = _combine(gram, found)
+    root = solve_triangular(q.cholesky, jnp.diag(q.scale), lower=True)
+    evidence = log_marginal(gram, signs, lax.stop_gradient(found))
+    return Posterior(kernel, x, matmul(q.whitened, root), root, jnp.ones_like(signs), found, evidence, converged)

@@ -1,0 +1,122 @@
+"""IAL for the GP classifier (Algorithm 2): two-site EP on the joint posterior of a candidate and a target point."""
+
+from typing import NamedTuple
+
+import jax.numpy as jnp
+from jax import lax
+from jaxtyping import Array, Float
+
+from ital_jax._checks import check_count, check_name
+from ital_jax._compile import jit
+from ital_jax.gp._information import Scores
+from ital_jax.gp._kernels import Points
+from ital_jax.gp._posterior import Marginals, Posterior, map_pairs, marginals
+from ital_jax.gp._probit import cdf, site
+from ital_jax.scores._pnml import reduce_target
+
+_NEWTON_STEPS = 12
+
+Site = tuple[Array, Array]
+
+
+class _Latent(NamedTuple):
+    """A latent value times its label's sign, so that its likelihood is Φ(f)."""
+
+    mean: Array
+    variance: Array
+
+
+def _observe(this: _Latent, other: _Latent, covariance: Array, other_site: Site) -> _Latent:
+    """`this`, once `other` has been multiplied by a Gaussian site."""
+    precision, shift = other_site
+    gain = covariance / (1 + precision * other.variance)
+    variance = jnp.maximum(this.variance - gain * covariance * precision, 0)
+    return _Latent(this.mean + gain * (shift - precision * other.mean), variance)
+
+
+def _mean(cavity: _Latent, own_site: Site) -> Array:
+    return _observe(cavity, cavity, cavity.variance, own_site).mean
+
+
+def _fit_target(x: _Latent, u: _Latent, covariance: Array, sweeps: int, estimate: str) -> Array:
+    """f̂_u given both labels (lines 12 to 15): EP's mean, or the mode (4.18)."""
+    site_x = site(*x, 1)
+    for sweep in range(sweeps):
+        cavity_u = _observe(u, x, covariance, site_x)
+        site_u = site(*cavity_u, 1)
+        if sweep < sweeps - 1:
+            site_x = site(*_observe(x, u, covariance, site_u), 1)
+
+    def means(site_x: Site, site_u: Site) -> tuple[Array, Array]:
+        return _mean(_observe(x, u, covariance, site_u), site_x), _mean(_observe(u, x, covariance, site_x), site_u)
+
+    def newton(_: int, point: tuple[Array, Array]) -> tuple[Array, Array]:
+        return means(*(site(f, jnp.zeros((), f.dtype), 1) for f in point))
+
+    point = means(site_x, site_u)
+    return (point if estimate == "ep" else lax.fori_loop(0, _NEWTON_STEPS, newton, point))[1]
+
+
+def _normalizers(x: _Latent, u: Marginals, covariance: Array, sweeps: int, estimate: str) -> Array:
+    """Γ = Σ_l Φ(l f̂_u) (4.21), shaped [targets, candidates]."""
+    check_name("estimate", estimate, ("ep", "map"))
+    check_count("sweeps", sweeps)
+    sign = jnp.array([-1, 1], covariance.dtype)[:, None, None]
+    signed = _Latent(sign * u.mean[:, None], u.variance[:, None])
+    likelihoods = cdf(_fit_target(x, signed, sign * covariance, sweeps, estimate))
+    return likelihoods[0] + likelihoods[1]
+
+
+@jit("reduction", "estimate", "sweeps")
+def ial_normalizer(
+    posterior: Posterior,
+    pool: Points,
+    target: Points,
+    *,
+    reduction: str = "mean",
+    estimate: str = "ep",
+    sweeps: int = 3,
+) -> Float[Array, "candidates 2"]:
+    """Algorithm 2's table S over K: the target's pNML normaliser if a candidate had the label 0 or 1.
+
+    Args:
+        reduction: Over the target: "mean" (4.6), "mean_log" (4.7) or "max" (the slides).
+        estimate: "ep" for Algorithm 2's mean, or "map" for the mode (4.18).
+        sweeps: Of two-site EP. Three are within 1e-4 of convergence while the posterior variance is below about 10.
+    """
+
+    def block(x: Marginals, u: Marginals, covariance: Array) -> Array:
+        def column(sign: Array) -> Array:
+            candidate = _Latent(sign * x.mean, x.variance)
+            return reduce_target(_normalizers(candidate, u, sign * covariance, sweeps, estimate), reduction)
+
+        return lax.map(column, jnp.array([-1, 1], covariance.dtype)).T
+
+    return map_pairs(block, posterior, pool, target)
+
+
+def normalizer_now(
+    posterior: Posterior, target: Points, reduction: str = "mean", estimate: str = "ep"
+) -> Float[Array, ""]:
+    """The target's normaliser with no new label, which is that of an independent candidate."""
+    u = marginals(posterior, target)
+    zero = jnp.zeros_like(u.mean[:, None])
+    return reduce_target(_normalizers(_Latent(zero, zero), u, zero, 1, estimate), reduction)[0]
+
+
+@jit("reduction", "estimate", "sweeps")
+def ial(
+    posterior: Posterior,
+    pool: Points,
+    target: Points,
+    *,
+    reduction: str = "mean",
+    estimate: str = "ep",
+    sweeps: int = 3,
+) -> Scores:
+    """IAL (4.17): the normaliser now, minus the worse entry of `ial_normalizer`.
+
+    The worst label often raises the normaliser, so scores can be negative: rank by them, and do not weight them.
+    """
+    table = ial_normalizer(posterior, pool, target, reduction=reduction, estimate=estimate, sweeps=sweeps)
+    return normalizer_now(posterior, target, reduction, estimate) - table.max(1)

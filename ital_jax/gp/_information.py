@@ -1,0 +1,83 @@
+"""MU, BALD and UAL in closed form, in nats."""
+
+import math
+
+import jax.numpy as jnp
+import numpy as np
+from jax import lax
+from jaxtyping import Array, Float
+
+from ital_jax._compile import jit, matmul
+from ital_jax.gp._kernels import Points
+from ital_jax.gp._posterior import Marginals, Posterior, map_pairs, map_points
+from ital_jax.gp._probit import binary_entropy, cdf
+
+Scores = Float[Array, "candidates"]
+
+_WIDTH = math.pi * math.log(2) / 2  # C² of (2.38)
+
+
+@jit()
+def entropy(posterior: Posterior, pool: Points) -> Scores:
+    """Maximum uncertainty (2.36)."""
+    return map_points(lambda at: binary_entropy(at.z), posterior, pool)
+
+
+@jit()
+def bald(posterior: Posterior, pool: Points) -> Scores:
+    """BALD (2.39), with its approximation corrected by quadrature."""
+    return map_points(lambda at: jnp.maximum(binary_entropy(at.z) - _expected_entropy(at), 0), posterior, pool)
+
+
+def _expected_entropy(at: Marginals) -> Scores:
+    """E H[Φ(f)] (2.37). The Gaussian shape of (2.38) is integrated exactly, and what it misses by Gauss-Hermite."""
+    nodes, weights = np.polynomial.hermite_e.hermegauss(24 if at.mean.dtype == jnp.float64 else 12)
+    shrink = _WIDTH / (at.variance + _WIDTH)
+    deviation = jnp.sqrt(jnp.maximum(shrink * at.variance, 1e-20))
+    f = shrink * at.mean + deviation * jnp.asarray(nodes, shrink.dtype)[:, None]
+    shape = jnp.exp(jnp.minimum((f * f - shrink * at.mean**2) / (2 * _WIDTH), 60))
+    return jnp.sqrt(shrink) * matmul(jnp.asarray(weights / weights.sum(), f.dtype), binary_entropy(f) * shape)
+
+
+@jit()
+def ual(posterior: Posterior, pool: Points, target: Points) -> Scores:
+    """UAL (2.41): the mean over the target of I(y_x; y_u), exactly and with no refit."""
+
+    def block(x: Marginals, u: Marginals, covariance: Array) -> Scores:
+        correlation = covariance * lax.rsqrt(1 + u.variance)[:, None] * lax.rsqrt(1 + x.variance)
+        return mean_rows(_information(x.z, u.z[:, None], correlation))
+
+    return map_pairs(block, posterior, pool, target)
+
+
+def mean_rows(table: Float[Array, "rows columns"]) -> Float[Array, "columns"]:
+    return matmul(jnp.full(len(table), 1 / len(table), table.dtype), table)  # The CPU reduces a leading axis slowly.
+
+
+def _information(a: Array, b: Array, correlation: Array) -> Array:
+    """The mutual information of two labels with P(1) = Φ(a) and Φ(b), whose noisy latents have this correlation."""
+    excess = _orthant_excess(a, b, correlation)
+    floor = jnp.finfo(excess.dtype).tiny ** 0.2  # The gradient divides by the square of a product of two.
+    total = jnp.zeros_like(excess)
+    for j in (-1, 1):
+        for k in (-1, 1):
+            independent = jnp.maximum(cdf(j * a), floor) * jnp.maximum(cdf(k * b), floor)
+            ratio = 1 + j * k * excess / independent
+            total += independent * (ratio * jnp.log(jnp.where(ratio > 0, ratio, 1)) - (ratio - 1))
+    return total
+
+
+def _orthant_excess(a: Array, b: Array, correlation: Array) -> Array:
+    """Φ₂(a, b; ρ) − Φ(a) Φ(b), by Plackett's integral over ρ.
+
+    Substituting ρ = 2t / (1 + t²) removes the singularity at |ρ| = 1, as ρ = sin t would, and needs no sine.
+    """
+    nodes, weights = np.polynomial.legendre.leggauss(32 if correlation.dtype == jnp.float64 else 12)
+    end = correlation / (1 + jnp.sqrt(jnp.maximum(1 - correlation**2, jnp.finfo(correlation.dtype).eps)))
+    total = jnp.zeros_like(end)
+    for node, weight in zip(((nodes + 1) / 2).tolist(), weights.tolist(), strict=True):
+        t = node * end
+        plus, minus = 1 + t * t, 1 - t * t
+        # a² + b² − 2abρ over 1 − ρ² is a² + (b − aρ)² / (1 − ρ²), which does not cancel.
+        total += weight * jnp.exp(-(a * a + ((b * plus - 2 * a * t) / minus) ** 2) / 2) / plus
+    return total * end / (2 * math.pi)

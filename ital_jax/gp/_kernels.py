@@ -1,0 +1,102 @@
+"""Kernels, as pytrees whose leaves are the hyperparameters. A length scale is one number, or one for each feature."""
+
+import math
+from dataclasses import dataclass, field
+
+import jax
+import jax.numpy as jnp
+from jax import lax
+from jaxtyping import Array, ArrayLike, Float, PRNGKeyArray
+
+from ital_jax._compile import matmul
+
+Points = Float[Array, "points features"]
+
+_FEW_FEATURES = 8
+
+
+def _squared_distances(a: Points, b: Points, scale: Float[Array, "features"]) -> Float[Array, "a b"]:
+    """|(a − b) / scale|², exactly 0 for equal rows: the Gram matrix of duplicates must stay positive semi-definite."""
+    if a.shape[1] <= _FEW_FEATURES:
+        return sum(
+            (((a[:, i, None] - b[:, i]) * (1 / scale[i])) ** 2 for i in range(a.shape[1])), jnp.zeros((), a.dtype)
+        )
+    origin = lax.stop_gradient(b[:1].sum(0))
+    a, b = (a - origin) / scale, (b - origin) / scale
+    norms = (a * a).sum(1)[:, None] + (b * b).sum(1)
+    distances = norms - 2 * matmul(a, b.T)
+    return jnp.where(distances < 8 * jnp.finfo(a.dtype).eps * norms, 0, distances)
+
+
+@jax.tree_util.register_dataclass
+@dataclass(frozen=True)
+class Stationary:
+    """The Matérn family. Infinite smoothness is the RBF kernel."""
+
+    lengthscale: ArrayLike
+    variance: ArrayLike
+    smoothness: float = field(metadata={"static": True})
+
+    def __call__(self, a: Points, b: Points) -> Float[Array, "a b"]:
+        squared = _squared_distances(a, b, jnp.broadcast_to(jnp.asarray(self.lengthscale, a.dtype), a.shape[1:]))
+        if self.smoothness == math.inf:
+            return self.diagonal(a)[:, None] * jnp.exp(-squared / 2)
+        r = jnp.sqrt(2 * self.smoothness * jnp.maximum(squared, jnp.finfo(a.dtype).eps ** 3))
+        polynomial = {0.5: jnp.ones_like(r), 1.5: 1 + r, 2.5: 1 + r + r * r / 3}[self.smoothness]
+        return self.diagonal(a)[:, None] * polynomial * jnp.exp(-r)
+
+    def diagonal(self, x: Points) -> Float[Array, "points"]:
+        return jnp.full(len(x), self.variance, x.dtype)
+
+    def features(self, key: PRNGKeyArray, x: Points, count: int) -> Float[Array, "points count"]:
+        """Random Fourier features, whose products average to the kernel."""
+        direction_key, radius_key = jax.random.split(key)
+        frequencies = jax.random.normal(direction_key, (x.shape[1], count // 2), x.dtype)
+        if self.smoothness != math.inf:  # The spectrum is Student's t with 2ν degrees of freedom.
+            normals = jax.random.normal(radius_key, (round(2 * self.smoothness), count // 2), x.dtype)
+            frequencies *= lax.rsqrt((normals**2).mean(0))
+        phases = matmul(x / jnp.asarray(self.lengthscale, x.dtype), frequencies)
+        return jnp.sqrt(self.diagonal(x) / (count // 2))[:, None] * jnp.hstack([jnp.cos(phases), jnp.sin(phases)])
+
+
+@jax.tree_util.register_dataclass
+@dataclass(frozen=True)
+class Linear:
+    lengthscale: ArrayLike
+    variance: ArrayLike
+    bias: ArrayLike
+
+    def __call__(self, a: Points, b: Points) -> Float[Array, "a b"]:
+        return matmul(self.features(None, a, 0), self.features(None, b, 0).T)
+
+    def diagonal(self, x: Points) -> Float[Array, "points"]:
+        return (self.features(None, x, 0) ** 2).sum(1)
+
+    def features(self, key: PRNGKeyArray | None, x: Points, count: int) -> Float[Array, "points count"]:
+        """The exact features, whatever `count` is."""
+        columns = jnp.hstack([x / self.lengthscale, jnp.full((len(x), 1), self.bias)])
+        return (jnp.sqrt(self.variance) * columns).astype(x.dtype)
+
+
+Kernel = Stationary | Linear
+
+
+def rbf(lengthscale: ArrayLike = 1.0, variance: ArrayLike = 1.0) -> Kernel:
+    """variance · exp(−|x − x'|² / (2 lengthscale²))."""
+    return matern(lengthscale, variance, math.inf)
+
+
+def matern(lengthscale: ArrayLike = 1.0, variance: ArrayLike = 1.0, smoothness: float = 2.5) -> Kernel:
+    """The Matérn kernel with ν = `smoothness`."""
+    if smoothness not in (0.5, 1.5, 2.5, math.inf):
+        raise ValueError(f"smoothness must be 0.5, 1.5, 2.5 or inf, not {smoothness}")
+    return Stationary(_leaf(lengthscale), variance, smoothness)
+
+
+def linear(lengthscale: ArrayLike = 1.0, variance: ArrayLike = 1.0, bias: ArrayLike = 0.0) -> Kernel:
+    """variance · (x · x' / lengthscale² + bias²)."""
+    return Linear(_leaf(lengthscale), variance, bias)
+
+
+def _leaf(value: ArrayLike) -> ArrayLike:
+    return jnp.asarray(value) if isinstance(value, list | tuple) else value

@@ -1,0 +1,115 @@
+"""A Gaussian posterior over the latent function, however it was found, and what it says about points."""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import jax.numpy as jnp
+from jax import lax
+from jaxtyping import Array, Bool, Float
+
+from ital_jax._blocks import map_blocks
+from ital_jax._compile import jit, matmul
+from ital_jax.gp._kernels import Kernel, Points
+from ital_jax.gp._probit import cdf, log_cdf
+
+_BLOCK = 2**17  # (candidate, target point) or (candidate, label) pairs held at once
+
+
+class Posterior(NamedTuple):
+    """With k = kernel(·, x): the mean is k · weights, and the covariance is the prior's minus k rootᵀ signs root kᵀ.
+
+    The last three fields are EP's: its sites, its log marginal likelihood, and whether it converged.
+    """
+
+    kernel: Kernel
+    x: Points
+    weights: Float[Array, "labels"]
+    root: Float[Array, "labels labels"]
+    signs: Float[Array, "labels"]
+    sites: Float[Array, "2 labels"] | None = None
+    log_marginal: Float[Array, ""] | None = None
+    converged: Bool[Array, ""] | None = None
+
+
+class Marginals(NamedTuple):
+    """The posterior at some points. Two `projection`s give the covariance that the labels have explained."""
+
+    x: Points
+    mean: Float[Array, "points"]
+    variance: Float[Array, "points"]
+    projection: Float[Array, "points labels"]
+
+    @property
+    def z(self) -> Float[Array, "points"]:
+        """The probit of P(y = 1)."""
+        return self.mean * lax.rsqrt(1 + self.variance)
+
+
+def as_points(posterior: Posterior, x: Points) -> Points:
+    if x.ndim != 2 or x.shape[1] != posterior.x.shape[1]:
+        raise ValueError(f"expected points shaped [points, {posterior.x.shape[1]}], got {x.shape}")
+    return x.astype(posterior.x.dtype)
+
+
+def marginals(posterior: Posterior, x: Points) -> Marginals:
+    x = as_points(posterior, x)
+    prior = posterior.kernel(x, posterior.x)
+    projection = matmul(prior, posterior.root.T)
+    variance = posterior.kernel.diagonal(x) - matmul(projection * projection, posterior.signs)
+    return Marginals(x, matmul(prior, posterior.weights), jnp.maximum(variance, 0), projection)
+
+
+def cross(posterior: Posterior, a: Marginals, b: Marginals) -> Float[Array, "a b"]:
+    """The posterior covariance, kept within the bound that rounding can break."""
+    bound = lax.stop_gradient(jnp.sqrt(a.variance)[:, None] * jnp.sqrt(b.variance))
+    value = posterior.kernel(a.x, b.x) - matmul(a.projection * posterior.signs, b.projection.T)
+    return lax.stop_gradient(jnp.clip(value, -bound, bound) - value) + value
+
+
+def map_points(function: Callable[[Marginals], Any], posterior: Posterior, x: Points) -> Any:
+    """`function` of the marginals at `x`, block by block."""
+    size = 4 * _BLOCK // max(len(posterior.x), 32)
+    return map_blocks(lambda x, posterior: function(marginals(posterior, x)), x, posterior, size=size)
+
+
+def map_pairs(
+    function: Callable[[Marginals, Marginals, Array], Any], posterior: Posterior, pool: Points, target: Points
+) -> Any:
+    """`function(candidates, target, covariance [targets, candidates])`, for one block of candidates at a time."""
+    if not len(target):
+        raise ValueError("the target needs at least one point")
+
+    def block(x: Points, posterior: Posterior, target: Marginals) -> Any:
+        candidates = marginals(posterior, x)
+        return function(candidates, target, cross(posterior, target, candidates))
+
+    size = max(_BLOCK // max(len(target), len(posterior.x), 16), 128)
+    return map_blocks(block, pool, posterior, marginals(posterior, target), size=size)
+
+
+@jit()
+def latent(posterior: Posterior, x: Points) -> tuple[Float[Array, "points"], Float[Array, "points"]]:
+    """The mean and variance of f(x)."""
+    return map_points(lambda at: (at.mean, at.variance), posterior, x)
+
+
+@jit()
+def covariance(posterior: Posterior, a: Points, b: Points) -> Float[Array, "a b"]:
+    """The covariance of f(a) and f(b)."""
+    return cross(posterior, marginals(posterior, a), marginals(posterior, b))
+
+
+@jit()
+def predict(posterior: Posterior, x: Points) -> Float[Array, "points"]:
+    """P(y = 1) = Φ(mean / √(1 + variance)) (2.36)."""
+    return map_points(lambda at: cdf(at.z), posterior, x)
+
+
+@jit()
+def log_probs(posterior: Posterior, x: Points) -> Float[Array, "points 2"]:
+    """log P(y = 0) and log P(y = 1)."""
+    return map_points(lambda at: both_labels(at.z), posterior, x)
+
+
+def both_labels(z: Float[Array, "*points"]) -> Float[Array, "*points 2"]:
+    return log_cdf(jnp.stack([-z, z], -1))

@@ -1,0 +1,149 @@
+"""The classifier as a NumPyro model, with priors on its hyperparameters, under NUTS or SVI.
+
+`y` is one row of labels in {0, 1}, or a row for each of several latents that share the kernel. Results then have a
+leading axis over the latents, as in `gp.one_vs_rest`.
+"""
+
+from typing import NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpyro
+import numpyro.distributions as dist
+from jax import lax
+from jax.scipy.linalg import cho_solve, solve_triangular
+from jaxtyping import Array, Bool, Float, PRNGKeyArray, Shaped
+from numpyro.infer import MCMC, NUTS, SVI, Trace_ELBO, init_to_median
+from numpyro.infer.autoguide import AutoMultivariateNormal
+
+from ital_jax._compile import jit, matmul
+from ital_jax.gp._ep import Gram, Mask, training_set
+from ital_jax.gp._hyper import hyperparameters, rescale
+from ital_jax.gp._kernels import Kernel, Points
+from ital_jax.gp._posterior import Posterior, both_labels
+from ital_jax.gp._probit import log_cdf
+from ital_jax.gp._sampling import prior_draws
+
+Labels = Shaped[Array, "*latents labels"]
+
+
+class Draws(NamedTuple):
+    """Posterior draws of the standardised log-hyperparameters, and of the whitened latent values at `x`."""
+
+    kernel: Kernel
+    x: Points
+    where: Bool[Array, "labels"]
+    scales: Float[Array, "draws hyperparameters"]
+    whitened: Float[Array, "draws *latents labels"]
+
+
+def _cholesky(kernel: Kernel, x: Points, where: Mask) -> Gram:
+    gram = kernel(x, x)
+    jitter = jnp.finfo(x.dtype).eps ** 0.5 * gram.diagonal().mean()
+    return jnp.linalg.cholesky(jnp.where(where[:, None] & where, gram, 0) + jnp.diag(jnp.where(where, jitter, 1)))
+
+
+def model(
+    kernel: Kernel, x: Points, y: Labels, where: Mask | None = None, used: Array | None = None, learn: bool = True
+) -> None:
+    """(2.32), with log-normal priors centred on the scales of `kernel` if `learn`."""
+    x, signs = training_set(x, y, where)
+    if learn:
+        scales = numpyro.sample("scales", dist.Normal(jnp.zeros(hyperparameters(kernel), x.dtype)).to_event())
+        kernel = rescale(kernel, jnp.asarray(scales))
+    whitened = numpyro.sample("whitened", dist.Normal(jnp.zeros_like(signs)).to_event())
+    f = matmul(whitened, _cholesky(kernel, x, _real(x, where)).T)
+    counted = (signs != 0) if used is None else (signs != 0) & used[:, None]
+    numpyro.factor("y", log_cdf(signs * f).sum(where=counted))
+
+
+def _real(x: Points, where: Mask | None) -> Mask:
+    return jnp.ones(len(x), bool) if where is None else where
+
+
+def _collect(kernel: Kernel, x: Points, y: Labels, where: Mask | None, found: dict[str, Array]) -> Draws:
+    whitened = found["whitened"]
+    scales = found.get("scales", jnp.zeros((len(whitened), hyperparameters(kernel)), whitened.dtype))
+    return Draws(kernel, training_set(x, y, where)[0], _real(x, where), scales, whitened)
+
+
+@jit("draws", "warmup", "learn")
+def nuts(
+    key: PRNGKeyArray,
+    kernel: Kernel,
+    x: Points,
+    y: Labels,
+    *,
+    where: Mask | None = None,
+    used: Array | None = None,
+    learn: bool = True,
+    draws: int = 1000,
+    warmup: int = 300,
+) -> Draws:
+    """Draws from `model` by one chain of NUTS."""
+    chain = MCMC(NUTS(model, init_strategy=init_to_median), num_warmup=warmup, num_samples=draws, progress_bar=False)
+    chain.run(key, kernel, x, y, where, used, learn)
+    return _collect(kernel, x, y, where, chain.get_samples())
+
+
+@jit("draws", "steps", "learn")
+def svi(
+    key: PRNGKeyArray,
+    kernel: Kernel,
+    x: Points,
+    y: Labels,
+    *,
+    where: Mask | None = None,
+    used: Array | None = None,
+    learn: bool = True,
+    draws: int = 1000,
+    steps: int = 1000,
+) -> Draws:
+    """Draws from a full-rank Gaussian guide, fitted to `model` by SVI."""
+    fit_key, draw_key = jax.random.split(key)
+    guide = AutoMultivariateNormal(model, init_loc_fn=init_to_median, init_scale=0.3)
+    optimizer = numpyro.optim.Adam(lambda step: 0.03 * (1 - step / steps) ** 2)
+    fitted = SVI(model, guide, optimizer, Trace_ELBO(8)).run(
+        fit_key, steps, kernel, x, y, where, used, learn, progress_bar=False
+    )
+    return _collect(kernel, x, y, where, guide.sample_posterior(draw_key, fitted.params, sample_shape=(draws,)))
+
+
+@jit()
+def gaussian(draws: Draws) -> Posterior:
+    """The Gaussian with the moments of the whitened draws, under the mean log-hyperparameters."""
+    if draws.whitened.ndim == 3:
+        return jax.vmap(lambda whitened: gaussian(draws._replace(whitened=whitened)), 1)(draws.whitened)
+    kernel = rescale(draws.kernel, draws.scales.mean(0))
+    whiten = solve_triangular(
+        _cholesky(kernel, draws.x, draws.where), jnp.diag(draws.where.astype(draws.x.dtype)), lower=True
+    )
+    mean = draws.whitened.mean(0)
+    centred = draws.whitened - mean
+    values, vectors = jnp.linalg.eigh(jnp.eye(len(mean), dtype=mean.dtype) - matmul(centred.T, centred) / len(centred))
+    root = matmul((vectors * jnp.sqrt(abs(values))).T, whiten)
+    return Posterior(kernel, draws.x, matmul(mean, whiten), root, jnp.where(values < 0, -1, 1).astype(mean.dtype))
+
+
+@jit("n", "features")
+def latent_samples(
+    key: PRNGKeyArray, draws: Draws, x: Points, n: int, *, features: int = 128
+) -> Float[Array, "*latents n points"]:
+    """f(x) under `n` evenly spaced draws, each with its own hyperparameters. One key gives one set of functions."""
+    labels = len(draws.x)
+
+    def one(draw: tuple[PRNGKeyArray, Array]) -> Array:
+        key, index = draw
+        kernel, whitened = rescale(draws.kernel, draws.scales[index]), draws.whitened[index].reshape(-1, labels).T
+        cholesky = _cholesky(kernel, draws.x, draws.where)
+        prior = prior_draws(key, kernel, jnp.vstack([draws.x, x]), whitened.shape[1], features)
+        weights = cho_solve((cholesky, True), matmul(cholesky, whitened) - prior[:labels]) * draws.where[:, None]
+        return (prior[labels:] + matmul(kernel(x, draws.x), weights)).T.reshape(*draws.whitened.shape[1:-1], -1)
+
+    return jnp.moveaxis(lax.map(one, (jax.random.split(key, n), jnp.arange(n) * len(draws.scales) // n)), 0, -2)
+
+
+@jit("n")
+def samples(key: PRNGKeyArray, draws: Draws, x: Points, n: int) -> Float[Array, "*latents n points 2"]:
+    """The labels' log-probabilities under `latent_samples`, in the form that `scores` takes."""
+    return both_labels(latent_samples(key, draws, x, n))
