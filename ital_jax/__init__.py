@@ -4,20 +4,23 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from ital_jax import datasets, gp, models, nets, report, scores, select, sweeps
+    from ital_jax import channels, datasets, gp, linear, models, nets, report, scores, select, separators, sweeps
     from ital_jax.learner import IRRELEVANT, Learner
     from ital_jax.simulation import simulate
 
 __all__ = [
     "IRRELEVANT",
     "Learner",
+    "channels",
     "datasets",
     "gp",
+    "linear",
     "models",
     "nets",
     "report",
     "scores",
     "select",
+    "separators",
     "simulate",
     "sweeps",
 ]

@@ -22,6 +22,12 @@ class Point(NamedTuple):
     relevant: int
 
 
+class RegressionPoint(NamedTuple):
+    calls: int
+    rmse: float
+    relevant: int
+
+
 def simulate(
     learner: Learner,
     answers: Sequence | np.ndarray,
@@ -31,9 +37,11 @@ def simulate(
     *,
     batch: int = 1,
     measure: Callable[[int], bool] = lambda calls: True,
-    on_point: Callable[[Point], None] = lambda point: None,
+    on_point: Callable[[Any], None] = lambda point: None,
 ) -> pd.DataFrame:
     """Ask and tell until the learner has `calls` answers, and return the learning curve with the columns of `Point`.
+
+    A regression's curve has `rmse` in place of `accuracy` and `log_loss`.
 
     Args:
         answers: The oracle's answer for each row of the pool: a class or `IRRELEVANT`.
@@ -51,7 +59,7 @@ def simulate(
         raise ValueError(f"got {len(y_test)} test labels for {np.shape(x_test)[0]} test points")
     check_count("calls", calls, max(len(learner.answers), 1))
     check_count("batch", batch)
-    budget, curve = min(calls, len(learner)), list[Point]()
+    budget, curve = min(calls, len(learner)), list[Point | RegressionPoint]()
     while True:
         spent = len(learner.answers)
         if spent and (spent == budget or not curve or measure(spent)):
@@ -63,12 +71,16 @@ def simulate(
         learner.tell(rows, [answers[row] for row in rows])
 
 
-def _measure(learner: Learner, x_test: Any, y_test: list) -> Point:
+def _measure(learner: Learner, x_test: Any, y_test: list) -> Point | RegressionPoint:
     told = list(learner.answers.values())
+    relevant = len(told) - told.count(IRRELEVANT)
+    if learner.regression:
+        errors = learner.predict(x_test) - y_test if relevant else np.nan
+        return RegressionPoint(len(told), float(np.sqrt(np.mean(np.square(errors)))), relevant)
     accuracy, likelihood = 0.0, np.zeros(1)
     if learner.classes:
         probs, truth = learner.predict_proba(x_test), codes_of(y_test, learner.classes)
         accuracy = float(np.mean(probs.argmax(1) == truth))
         likelihood = np.where(truth >= 0, probs[np.arange(len(truth)), truth], 0)
     log_loss = float(-np.log(np.maximum(likelihood, _FLOOR)).mean())
-    return Point(len(told), accuracy, log_loss, len(told) - told.count(IRRELEVANT))
+    return Point(len(told), accuracy, log_loss, relevant)

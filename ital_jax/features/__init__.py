@@ -1,5 +1,6 @@
 """From users' data to numbers in which distance is meaningful."""
 
+from ital_jax.features._images import from_pytorch, normalize_images, resnet18_features, resnet18_variables
 from ital_jax.features._scaling import Projection, project
 
-__all__ = ["Projection", "project"]
+__all__ = ["Projection", "from_pytorch", "normalize_images", "project", "resnet18_features", "resnet18_variables"]

@@ -7,16 +7,16 @@ from jaxtyping import Float, Shaped
 
 _SAMPLE = 4096  # rows from which the statistics are taken
 _CHUNK = 2**22  # values converted at once
-_CLIP = 10.0  # a wild value counts for this many units at most
 
 
 class Projection(NamedTuple):
-    """An affine map after which a typical distance between two rows of the pool is 1."""
+    """A map after which a typical distance between two rows of the pool is 1."""
 
     centre: Float[np.ndarray, "columns"]
     unit: Float[np.ndarray, "columns"]
     basis: Float[np.ndarray, "columns features"] | None = None
     distance: float = 1.0
+    clip: float = 10.0  # a wild value counts for this many units at most
 
     def __call__(self, x: Shaped[np.ndarray, "points ..."]) -> Float[np.ndarray, "points features"]:
         step = max(_CHUNK // len(self.centre), 1)
@@ -25,7 +25,7 @@ class Projection(NamedTuple):
     def _map(self, x: np.ndarray) -> np.ndarray:
         values = (x.reshape(len(x), -1) - self.centre).astype(np.float32, copy=False)
         values /= self.unit
-        values.clip(-_CLIP, _CLIP, out=values)
+        values.clip(-self.clip, self.clip, out=values)
         return (values if self.basis is None else values @ self.basis) / np.float32(self.distance)
 
 

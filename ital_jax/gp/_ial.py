@@ -40,12 +40,21 @@ def _mean(cavity: _Latent, own_site: Site) -> Array:
 
 def _fit_target(x: _Latent, u: _Latent, covariance: Array, sweeps: int, estimate: str) -> Array:
     """f̂_u given both labels (lines 12 to 15): EP's mean, or the mode (4.18)."""
-    site_x = site(*x, 1)
-    for sweep in range(sweeps):
-        cavity_u = _observe(u, x, covariance, site_x)
-        site_u = site(*cavity_u, 1)
-        if sweep < sweeps - 1:
-            site_x = site(*_observe(x, u, covariance, site_u), 1)
+
+    def update(this: _Latent, other: _Latent, packed: Array) -> Array:
+        return lax.complex(*site(*_observe(this, other, covariance, (packed.real, packed.imag)), 1))
+
+    def half_sweep(step: Array, packed: Array) -> Array:
+        # Unrolled, XLA would recompute earlier steps in each later one. A complex number is one output, not two.
+        def choose(a: _Latent, b: _Latent) -> _Latent:
+            return _Latent(*(jnp.where(step % 2 == 0, *both) for both in zip(a, b, strict=True)))
+
+        return update(choose(u, x), choose(x, u), packed)
+
+    first = jnp.broadcast_to(lax.complex(*site(*x, 1)), covariance.shape)
+    packed = lax.fori_loop(0, 2 * sweeps - 2, half_sweep, first)
+    site_x = packed.real, packed.imag
+    site_u = site(*_observe(u, x, covariance, site_x), 1)
 
     def means(site_x: Site, site_u: Site) -> tuple[Array, Array]:
         return _mean(_observe(x, u, covariance, site_u), site_x), _mean(_observe(u, x, covariance, site_x), site_u)
@@ -61,10 +70,12 @@ def _normalizers(x: _Latent, u: Marginals, covariance: Array, sweeps: int, estim
     """Γ = Σ_l Φ(l f̂_u) (4.21), shaped [targets, candidates]."""
     check_name("estimate", estimate, ("ep", "map"))
     check_count("sweeps", sweeps)
-    sign = jnp.array([-1, 1], covariance.dtype)[:, None, None]
-    signed = _Latent(sign * u.mean[:, None], u.variance[:, None])
-    likelihoods = cdf(_fit_target(x, signed, sign * covariance, sweeps, estimate))
-    return likelihoods[0] + likelihoods[1]
+
+    def add(total: Array, sign: Array) -> tuple[Array, None]:
+        signed = _Latent(sign * u.mean[:, None], u.variance[:, None])
+        return total + cdf(_fit_target(x, signed, sign * covariance, sweeps, estimate)), None
+
+    return lax.scan(add, jnp.zeros_like(covariance), jnp.array([-1, 1], covariance.dtype))[0]
 
 
 @jit("reduction", "estimate", "sweeps")

@@ -37,7 +37,7 @@ def check_rows(rows: Any, pool_size: int) -> list[int]:
     return rows
 
 
-def check_answers(rows: Any, labels: Any, pool_size: int) -> dict[int, Hashable]:
+def check_answers(rows: Any, labels: Any, pool_size: int, numeric: bool) -> dict[int, Hashable]:
     """The answers by row, or a `ValueError` if any is not valid."""
     rows, labels = check_rows(rows, pool_size), as_list(labels)
     if len(rows) != len(labels):
@@ -46,6 +46,8 @@ def check_answers(rows: Any, labels: Any, pool_size: int) -> dict[int, Hashable]
     for row, label in zip(rows, labels, strict=True):
         if not isinstance(label, str | int | float | Answer) or label != label:
             raise ValueError(f"the label of row {row} is {label!r}; a label is a string, a number or IRRELEVANT")
+        if numeric and not isinstance(label, Answer) and (isinstance(label, str) or not np.isfinite(label)):
+            raise ValueError(f"the label of row {row} is {label!r}, but a regression needs a finite number")
         if answers.setdefault(row, label) != label:
             raise ValueError(f"row {row} is given two labels, {answers[row]!r} and {label!r}")
     return answers

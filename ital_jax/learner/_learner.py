@@ -10,7 +10,7 @@ from jaxtyping import Float
 
 from ital_jax import models
 from ital_jax._checks import check_count, check_name
-from ital_jax.learner._answers import check_answers, classes_of, codes_of, label_array
+from ital_jax.learner._answers import Answer, check_answers, classes_of, codes_of, label_array
 from ital_jax.learner._inputs import check_points
 from ital_jax.learner._picking import Criterion, Round, Rows, criteria
 
@@ -25,7 +25,7 @@ class Learner:
     Args:
         pool: The unlabelled examples, `[rows, ...]`. Rows are numbered from 0.
         target: Unlabelled examples of the data that matters. By default, 100 random rows of the pool.
-        model: A name from `models.NAMED`, a Linen module, or a `models.Model`.
+        model: A name from `models.NAMED`, a Linen module, a `models.Model`, or a `models.Regression`.
         criterion: A name from `criteria(model)`, or a function `(pool, target) -> scores` of posterior samples.
         candidates: How many random rows to score in each round. By default the model decides.
         seed: The source of all randomness.
@@ -46,9 +46,10 @@ class Learner:
         if target is None:
             target = self._pool[np.random.default_rng(seed).permutation(len(self._pool))[:TARGET_SIZE]]
         self._target = check_points("the target", target, self._pool.shape[1:])
-        self.model = models.resolve(model, self._pool)
+        self.model: Any = models.resolve(model, self._pool)
+        self.regression = not isinstance(self.model, models.Model)
         self.criterion: Criterion = criterion or getattr(self.model, "criterion", None) or "epig"
-        if not callable(self.criterion):
+        if self.regression or not callable(self.criterion):
             check_name("criterion", self.criterion, criteria(self.model))
         if candidates is not None:
             check_count("candidates", candidates)
@@ -69,7 +70,7 @@ class Learner:
     @property
     def classes(self) -> list:
         """The classes in the order in which they appeared, which is that of the columns of `predict_proba`."""
-        return classes_of(self._answers.values())
+        return [] if self.regression else classes_of(self._answers.values())
 
     def ask(self, n: int = 1) -> Rows:
         """The `n` rows to label next, best first, or as many as have no answer yet."""
@@ -82,18 +83,20 @@ class Learner:
         random = np.random.default_rng([self.seed, len(answered)])
         width = min(max(self.candidates, n), len(self))
         candidates = random.choice(free, min(width, len(free)), replace=False)
-        state = self._state() if len(self.classes) > 1 and self.criterion != "random" else None
+        state = self._state() if (self.regression or len(self.classes) > 1) and self.criterion != "random" else None
         key = jax.random.key(random.integers(2**31))
         pool, target, _ = self._prepared
         return Round(key, self.model, state, pool, target, answered, candidates, width).pick(self.criterion, n)
 
     def tell(self, rows: Any, labels: Any) -> None:
-        """Record answers: for each row, a class or `IRRELEVANT`. A new answer for a row replaces the old one."""
-        self._answers.update(check_answers(rows, labels, len(self)))
+        """Record answers: for each row, its label or `IRRELEVANT`. A new answer replaces the old one."""
+        self._answers.update(check_answers(rows, labels, len(self), numeric=self.regression))
 
     def predict_proba(self, x: Any) -> Float[np.ndarray, "points classes"]:
         """The probability of each of `classes`, for points that are relevant."""
         x = check_points("x", x, self._pool.shape[1:])
+        if self.regression:
+            raise ValueError("a regression has no classes; use predict")
         classes = len(self.classes)
         if classes == 0:
             raise ValueError("no row has a class yet, so there is nothing to predict")
@@ -103,7 +106,11 @@ class Learner:
         return probs / probs.sum(1, keepdims=True)
 
     def predict(self, x: Any) -> np.ndarray:
-        """The likeliest class of each point."""
+        """The likeliest class of each point, or in a regression its expected label."""
+        if self.regression:
+            if not classes_of(self._answers.values()):
+                raise ValueError("no row has a value yet, so there is nothing to predict")
+            return self.model.mean(self._state(), self._prepared.encode(check_points("x", x, self._pool.shape[1:])))
         return label_array(self.classes)[self.predict_proba(x).argmax(1)]
 
     @cached_property
@@ -112,14 +119,19 @@ class Learner:
             return self.model.prepare(self._pool, self._target)
         return models.Prepared(self._pool, self._target, lambda x: x)
 
+    def _training_set(self) -> models.Answers | models.Measurements:
+        pool = self._prepared.pool
+        if self.regression:
+            values = {row: label for row, label in self._answers.items() if not isinstance(label, Answer)}
+            return models.Measurements(pool[list(values)], np.array(list(values.values()), float))
+        return models.Answers(pool[list(self._answers)], codes_of(self._answers.values(), self.classes))
+
     def _state(self) -> Any:
         """The model fitted to the answers so far."""
         told = list(self._answers.items())
         before, state = self._fitted or ([], None)
         if self._fitted is None or told != before:
-            key = jax.random.key(self.seed)
-            codes = codes_of(self._answers.values(), self.classes)
-            answers = models.Answers(self._prepared.pool[list(self._answers)], codes)
+            key, answers = jax.random.key(self.seed), self._training_set()
             if before and told[: len(before)] == before and hasattr(self.model, "refit"):
                 state = self.model.refit(key, answers, state)
             else:

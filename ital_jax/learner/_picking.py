@@ -12,7 +12,7 @@ from jaxtyping import Array, Int, PRNGKeyArray
 from ital_jax import scores, select
 from ital_jax._blocks import even_block
 from ital_jax.learner._inputs import check_log_probs
-from ital_jax.models import Model, Points, padded_size
+from ital_jax.models import Model, Points, Regression, padded_size
 
 Rows = Int[np.ndarray, "rows"]
 Criterion = str | Callable[[Array, Array], Array]
@@ -27,9 +27,10 @@ _OVER_SAMPLES: dict[str, Callable[[Array, Array], Array]] = {
 }
 
 
-def criteria(model: Model) -> list[str]:
+def criteria(model: Model | Regression) -> list[str]:
     """The names of the criteria that work with `model`."""
-    return list(dict.fromkeys(["random", "coreset", *_OVER_SAMPLES, *getattr(model, "criteria", ())]))
+    general = ["coreset", *_OVER_SAMPLES] if isinstance(model, Model) else []
+    return list(dict.fromkeys(["random", *general, *getattr(model, "criteria", ()), *getattr(model, "batches", ())]))
 
 
 def pad(rows: Rows, size: int) -> Rows:
@@ -42,7 +43,7 @@ class Round:
     """All that one call of `ask` knows. `candidates` are in random order, and there are at most `width` of them."""
 
     key: PRNGKeyArray
-    model: Model
+    model: Any
     state: Any
     pool: Points
     target: Points
@@ -58,6 +59,9 @@ class Round:
             return self._spread(n)
         if criterion == "coreset":
             return self._coreset(n)
+        if isinstance(criterion, str) and (batch := getattr(self.model, "batches", {}).get(criterion)):
+            rows = pad(self.candidates, self.width)
+            return rows[np.asarray(batch(self.state, self.pool[rows], self.target, n, self._real(rows)))]
         ranked = [self._best(criterion, rows, count, n) for rows, count in self._chunks()]
         rows, values = (np.concatenate(part) for part in zip(*ranked, strict=True))
         return rows[np.argsort(-values, kind="stable")[:n]]

@@ -1,38 +1,52 @@
 """One small adapter for each family of models, and the choice among them."""
 
 from collections.abc import Callable
+from functools import partial
 
 import flax.linen as nn
 
-from ital_jax import nets
+from ital_jax import features, nets
 from ital_jax._checks import check_name
 from ital_jax.models._gp import GaussianProcess
+from ital_jax.models._linear import LinearRegression
 from ital_jax.models._network import Network, adam
-from ital_jax.models._protocol import Answers, Model, Points, Prepared, padded_size
+from ital_jax.models._protocol import Answers, Measurements, Model, Points, Prepared, Regression, padded_size
 
 __all__ = [
     "NAMED",
     "Answers",
     "GaussianProcess",
+    "LinearRegression",
+    "Measurements",
     "Model",
     "Network",
     "Points",
     "Prepared",
+    "Regression",
     "adam",
     "padded_size",
     "resolve",
 ]
 
-NAMED: dict[str, Callable[[], Model]] = {
+NAMED: dict[str, Callable[[], Model | Regression]] = {
     "mlp": lambda: Network(nets.MLP),
     "cnn": lambda: Network(nets.mnist_cnn),
+    "resnet": lambda: Network(
+        nets.ResNet18,
+        batch=64,
+        standardize=False,
+        preprocess=features.normalize_images,
+        pretrained=features.resnet18_variables,
+    ),
+    "resnet-frozen": lambda: Network(partial(nets.MLP, hidden=()), batch=64, preprocess=features.resnet18_features),
     "gp": GaussianProcess,
     "gp-nuts": lambda: GaussianProcess(inference="nuts"),
     "gp-svi": lambda: GaussianProcess(inference="svi"),
+    "linear": LinearRegression,
 }
 
 
-def resolve(model: object, pool: Points) -> Model:
+def resolve(model: object, pool: Points) -> Model | Regression:
     """The model for a name, a Linen module or a model; or, for None, the default for this pool."""
     if model is None:
         model = "mlp"
@@ -43,6 +57,6 @@ def resolve(model: object, pool: Points) -> Model:
         return NAMED[model]()
     if isinstance(model, nn.Module):
         return Network(model)
-    if not isinstance(model, Model):
+    if not isinstance(model, Model | Regression):
         raise ValueError(f"a model needs the methods fit, log_probs, samples and embed; got {type(model).__name__}")
     return model

@@ -10,7 +10,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import optax
-from jaxtyping import Array, PRNGKeyArray
+from jaxtyping import Array, PRNGKeyArray, PyTree
 
 from ital_jax import nets
 from ital_jax.models._protocol import Answers, Points, Prepared, padded_classes
@@ -46,6 +46,8 @@ class Network:
         members: If more than 1, this many networks are trained, and they are the samples.
         temperature: Divides the samples' logits.
         standardize: Whether inputs are scaled by the pool's statistics: per column, or as a whole for images.
+        preprocess: Applied to the inputs before that, once for the pool.
+        pretrained: Returns variables that replace the new network's layers of the same names.
     """
 
     module: nn.Module | Callable[[int], nn.Module] = nets.MLP
@@ -57,24 +59,26 @@ class Network:
     members: int = 1
     temperature: float = 1.0
     standardize: bool = True
+    preprocess: Callable[[Points], Points] = np.asarray
+    pretrained: Callable[[], PyTree] = dict
     candidates: int | None = 512
     criterion: str = "dial"
 
     def prepare(self, pool: Points, target: Points) -> Prepared:
-        mean, scale = 0.0, 1.0
+        pool, mean, scale = self.preprocess(pool), 0.0, 1.0
         if self.standardize:
             some, axis = pool[:: -(-len(pool) // 10_000)], 0 if pool.ndim == 2 else None
             mean, scale = some.mean(axis, dtype=float), some.std(axis, dtype=float)
 
-        def encode(x: Points) -> Points:
+        def scaled(x: Points) -> Points:
             return ((x - mean) / np.where(scale > 0, scale, 1)).astype(np.float32) if self.standardize else x
 
-        return Prepared(encode(pool), encode(target), encode)
+        return Prepared(scaled(pool), scaled(self.preprocess(target)), lambda x: scaled(self.preprocess(x)))
 
     def fit(self, key: PRNGKeyArray, answers: Answers) -> Fit:
         answers = answers.relevant()
         module, example = self._module(answers), jnp.asarray(answers.x[:1])
-        members = tuple(nets.init(k, module, self.optimizer, example) for k in jax.random.split(key, self.members))
+        members = tuple(self._new(k, module, example) for k in jax.random.split(key, self.members))
         outputs = jax.eval_shape(lambda: nets.log_probs(module, members[0].variables, example)).shape[1]
         if outputs < answers.classes:
             raise ValueError(f"the module has {outputs} outputs, but there are {answers.classes} classes")
@@ -106,6 +110,12 @@ class Network:
 
     def _module(self, answers: Answers) -> nn.Module:
         return self.module if isinstance(self.module, nn.Module) else self.module(padded_classes(answers.classes))
+
+    def _new(self, key: PRNGKeyArray, module: nn.Module, example: Array) -> nets.TrainState:
+        state, known = nets.init(key, module, self.optimizer, example), self.pretrained()
+        return state._replace(
+            variables={kind: {**layers, **known.get(kind, {})} for kind, layers in state.variables.items()}
+        )
 
     def _members(self, state: Fit, x: Points) -> Array:
         stacked = jax.tree.map(lambda *leaves: jnp.stack(leaves), *(member.variables for member in state.members))

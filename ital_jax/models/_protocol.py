@@ -32,6 +32,13 @@ class Answers(NamedTuple):
         return Answers(x, np.pad(self.y, (0, extra), constant_values=-1))
 
 
+class Measurements(NamedTuple):
+    """The rows that were answered with a number, and those numbers."""
+
+    x: Points
+    y: Float[np.ndarray, "points"]
+
+
 class Prepared(NamedTuple):
     """The pool and the target as a model sees them, and the function that encodes other points alike."""
 
@@ -49,6 +56,7 @@ class Model(Protocol):
     - `prepare(pool, target) -> Prepared`, called once; the other methods then see encoded points.
     - `refit(key, answers, state)`: what `fit` would return, found sooner from the state of the first few answers.
     - `criteria`: a mapping from names to closed forms `(state, pool, target) -> scores`.
+    - `batches`: a mapping from names to joint choices `(state, pool, target, n, where) -> rows`.
     - `criterion`: the name of its default criterion.
     - `candidates`: how many random rows to score in a round, if the whole pool would cost too much.
     """
@@ -64,6 +72,17 @@ class Model(Protocol):
 
     def embed(self, state: Any, x: Points) -> Float[Array, "points features"]:
         """Features in which distance is meaningful."""
+
+
+@runtime_checkable
+class Regression(Protocol):
+    """A model of numeric labels. It picks through `criteria` or `batches`, as a `Model` may."""
+
+    def fit(self, key: PRNGKeyArray, answers: Measurements) -> Any:
+        """The posterior, even with no answers."""
+
+    def mean(self, state: Any, x: Points) -> Float[np.ndarray, "points"]:
+        """The prediction."""
 
 
 def padded_classes(classes: int) -> int:

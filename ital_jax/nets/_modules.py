@@ -8,7 +8,7 @@ from ital_jax.nets._layers import Conv, Images, max_pool
 
 
 class MLP(nn.Module):
-    """Dense layers with ReLU and dropout, on the flattened input."""
+    """Dense layers with ReLU and dropout, on the flattened input. With none, dropout applies to the input."""
 
     classes: int
     hidden: tuple[int, ...] = (128, 128)
@@ -20,6 +20,8 @@ class MLP(nn.Module):
         for width in self.hidden:
             embedding = nn.relu(nn.Dense(width)(x))
             x = nn.Dropout(self.rate, deterministic=not train)(embedding)
+        if not self.hidden:
+            x = nn.Dropout(self.rate, deterministic=not train)(x)
         self.sow("intermediates", "embedding", embedding)
         return nn.Dense(self.classes)(x)
 

@@ -1,0 +1,68 @@
+"""ResNet-18's ImageNet weights, and images as its features."""
+
+import functools
+import hashlib
+from typing import Any
+
+import jax
+import numpy as np
+from jaxtyping import Array, Float, PyTree, UInt8
+
+from ital_jax._compile import jit
+from ital_jax._storage import cache_folder, replacing
+
+Pictures = UInt8[np.ndarray, "images height width 3"]
+
+WEIGHTS = "timm/resnet18.a1_in1k"
+_MEAN, _DEVIATION = np.array([[0.485, 0.456, 0.406], [0.229, 0.224, 0.225]], np.float32)
+_BATCH = 16
+
+
+def from_pytorch(tensors: dict[str, np.ndarray]) -> PyTree:
+    """The variables of `nets.ResNet18` below its head, from the state of PyTorch's model."""
+    variables: dict[str, dict[str, Any]] = {"params": {}, "batch_stats": {}}
+    for key, value in tensors.items():
+        layer, _, kind = key.rpartition(".")
+        if value.ndim == 4:
+            variables["params"][layer] = {"kernel": value.transpose(2, 3, 1, 0)}
+        elif kind == "running_mean":
+            variables["params"][layer] = {"scale": tensors[f"{layer}.weight"], "bias": tensors[f"{layer}.bias"]}
+            variables["batch_stats"][layer] = {"mean": value, "var": tensors[f"{layer}.running_var"]}
+    return variables
+
+
+@functools.cache
+def resnet18_variables() -> PyTree:
+    """The ImageNet weights, downloaded from huggingface.co on first use."""
+    from huggingface_hub import hf_hub_download
+    from safetensors.numpy import load_file
+
+    return jax.device_put(from_pytorch(load_file(hf_hub_download(WEIGHTS, "model.safetensors"))))
+
+
+def normalize_images(images: Any) -> Float[np.ndarray, "images height width 3"]:
+    """RGB values from 0 to 255, scaled as the ImageNet weights expect."""
+    if images.ndim != 4 or images.shape[3] != 3:
+        raise ValueError(f"the ResNet needs RGB images shaped [images, height, width, 3], not {images.shape}")
+    return (images.astype(np.float32) / 255 - _MEAN) / _DEVIATION
+
+
+@jit("size")
+def _forward(variables: PyTree, x: Array, size: int) -> Any:
+    from ital_jax.nets import ResNet18
+
+    return ResNet18(0).apply(variables, jax.image.resize(x, (len(x), size, size, 3), "bicubic"))
+
+
+def resnet18_features(images: Pictures, size: int = 96) -> Float[np.ndarray, "images 512"]:
+    """The frozen network's features of the images at `size` × `size` pixels. They are cached on disk by content."""
+    digest = hashlib.sha256(f"{WEIGHTS} {size} {images.shape} {images.dtype}".encode())
+    digest.update(np.ascontiguousarray(images).data)
+    path = cache_folder() / "features" / f"{digest.hexdigest()}.npy"
+    if not path.exists():
+        batches = (images[np.arange(start, start + _BATCH) % len(images)] for start in range(0, len(images), _BATCH))
+        features = [_forward(resnet18_variables(), normalize_images(batch), size) for batch in batches]
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with replacing(path) as partial:
+            np.save(partial, np.concatenate(features)[: len(images)])
+    return np.load(path)

@@ -1,0 +1,78 @@
+"""The design criteria, and how much one more row improves each."""
+
+import jax.numpy as jnp
+from jaxtyping import Array, Float, ScalarLike
+
+from ital_jax._blocks import map_blocks
+from ital_jax._checks import check_name
+from ital_jax._compile import jit, matmul, widen
+from ital_jax.linear._regression import Root, Rows, Values, check_rows, covariance_root, leverage
+
+CRITERIA = ("A", "D", "V", "G", "UAL")
+
+_POOL_AS_TARGET = 2048  # G and UAL cost pool × target, so a larger pool stands in as the target by this many rows
+
+
+def target_rows(criterion: str, pool: Rows, target: Rows | None) -> Rows:
+    """The rows whose h the criterion reads. A and V read its sum."""
+    check_name("criterion", criterion, CRITERIA)
+    check_rows(pool, target)
+    if target is not None and not len(target):
+        raise ValueError("the target needs at least one row")
+    if criterion in ("A", "D"):
+        return jnp.eye(pool.shape[1], dtype=pool.dtype)
+    rows = pool if target is None else target.astype(pool.dtype)
+    if criterion != "V":
+        return rows[:: -(-len(rows) // _POOL_AS_TARGET)] if target is None else rows
+    return rows / len(rows) ** 0.5
+
+
+def value(criterion: str, root: Root, target: Rows) -> Float[Array, ""]:
+    if criterion == "D":
+        return 2 * jnp.log(abs(root.diagonal())).sum()
+    h = leverage(root, target)
+    return h.max() if criterion == "G" else jnp.log1p(h).mean() if criterion == "UAL" else h.sum()
+
+
+def falls(criterion: str, z: Rows, target: Rows) -> Values:
+    """The fall in the objective from adding each row, in coordinates in which Q = I."""
+    if criterion == "D":
+        return jnp.log1p((z * z).sum(1))
+
+    def block(z: Rows, target: Rows) -> Values:
+        shrink = 1 / (1 + (z * z).sum(1, keepdims=True))
+        explained, h = matmul(z, target.T) ** 2 * shrink, (target * target).sum(1)  # Sherman-Morrison
+        if criterion in ("A", "V"):
+            return explained.sum(1)
+        left = jnp.maximum(h - explained, h * shrink)  # Cauchy-Schwarz bounds what rounding could make negative.
+        return h.max() - left.max(1) if criterion == "G" else jnp.log1p(explained / (1 + left)).mean(1)
+
+    return map_blocks(block, z, target, size=max(2**19 // len(target), 16))
+
+
+@jit("criterion")
+def objective(
+    rows: Rows, criterion: str = "V", target: Rows | None = None, ridge: ScalarLike = 1e-3
+) -> Float[Array, ""]:
+    """What `criterion` minimises, once `rows` are labelled. It is differentiable in them."""
+    if target is None and criterion not in ("A", "D"):
+        raise ValueError(f"the objective of {criterion!r} needs a target")
+    rows = widen(rows)
+    target = target_rows(criterion, rows, target)
+    return value(criterion, covariance_root(rows, ridge), target)
+
+
+@jit("criterion")
+def score(
+    pool: Rows,
+    criterion: str = "V",
+    target: Rows | None = None,
+    ridge: ScalarLike = 1e-3,
+    *,
+    labelled: Rows | None = None,
+) -> Values:
+    """The fall in `objective` from labelling each row of the pool next. With no target, the pool is the target."""
+    check_rows(pool, labelled)
+    pool = widen(pool)
+    root = covariance_root(pool[:0] if labelled is None else labelled.astype(pool.dtype), ridge)
+    return falls(criterion, matmul(pool, root), matmul(target_rows(criterion, pool, target), root))

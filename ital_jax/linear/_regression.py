@@ -1,0 +1,70 @@
+"""The posterior of y = θ · x + noise, kept as a square root so that XᵀX is never formed."""
+
+from typing import NamedTuple
+
+import jax.numpy as jnp
+from jax.scipy.linalg import solve_triangular
+from jaxtyping import Array, Float, ScalarLike
+
+from ital_jax._compile import jit, matmul, widen
+
+Rows = Float[Array, "rows features"]
+Root = Float[Array, "features features"]
+Values = Float[Array, "rows"]
+
+
+class Posterior(NamedTuple):
+    """θ ~ N(mean, noise · Q), where Q = root rootᵀ."""
+
+    mean: Float[Array, "features"]
+    root: Root
+    noise: Float[Array, ""]
+
+
+def check_rows(*arrays: Rows | None) -> None:
+    shapes = [x.shape for x in arrays if x is not None]
+    if any(len(shape) != 2 or shape[1] != shapes[0][-1] for shape in shapes):
+        raise ValueError(f"expected arrays shaped [rows, features] with the same features, got {shapes}")
+
+
+def covariance_root(x: Rows, ridge: ScalarLike) -> Root:
+    """The triangular root of Q = (XᵀX + ridge · I)⁻¹."""
+    identity = jnp.eye(x.shape[1], dtype=x.dtype)
+    return solve_triangular(
+        jnp.linalg.qr(jnp.vstack([x, jnp.sqrt(ridge).astype(x.dtype) * identity]), mode="r"), identity
+    )
+
+
+def leverage(root: Root, x: Rows) -> Values:
+    """h = xᵀQx."""
+    return (matmul(x, root) ** 2).sum(1)
+
+
+@jit()
+def fit(x: Rows, y: Values, ridge: ScalarLike = 1e-3, noise: ScalarLike = 1.0) -> Posterior:
+    """The posterior under the prior θ ~ N(0, noise / ridge · I). Rows of zeros change nothing, and so can pad `x`."""
+    check_rows(x)
+    x = widen(x)
+    root = covariance_root(x, ridge)
+    return Posterior(matmul(root, matmul(y.astype(x.dtype), matmul(x, root))), root, jnp.asarray(noise, x.dtype))
+
+
+@jit()
+def pnml_normalizer(posterior: Posterior, x: Rows) -> Values:
+    """Γ = 1 + h (Theorem 9)."""
+    check_rows(x, posterior.root)
+    return 1 + leverage(posterior.root, x)
+
+
+@jit()
+def predict(posterior: Posterior, x: Rows) -> tuple[Values, Values]:
+    """The Bayes prediction's mean, and its variance σ²(1 + h)."""
+    variance = posterior.noise * pnml_normalizer(posterior, x)
+    return matmul(x, posterior.mean), variance
+
+
+@jit()
+def pnml_predict(posterior: Posterior, x: Rows) -> tuple[Values, Values]:
+    """The pNML prediction's mean, and its variance σ²(1 + h)² (B.32, corrected)."""
+    mean, variance = predict(posterior, x)
+    return mean, variance * pnml_normalizer(posterior, x)
