@@ -18,11 +18,11 @@ def label(x):
     return (x[:, 1] > 0.6 * np.sin(2 * np.pi * x[:, 0])).astype(int)
 
 
-def make(chapter, seed):
+def make(chapter, targets, seed):
     random = np.random.default_rng(seed)
     pool, strip = random.uniform(-1, 1, (1000, 2)), random.uniform([-1, -0.5], [1, -0.25], (1100, 2))
     one_of_each = np.array([label(pool).argmin(), label(pool).argmax()])
-    initial, targets = (np.arange(50), 100) if chapter == 2 else (one_of_each, 5)
+    initial = np.arange(50) if chapter == 2 else one_of_each
     return datasets.Task(pool, label(pool).tolist(), strip[:targets], strip[100:], label(strip[100:]), initial), MODEL
 
 
@@ -32,8 +32,8 @@ def scatter(axes, x, title, **style):
 
 
 def chapter_2():
-    curves = compare(partial(make, 2), ("random", "entropy", "bald", "ual"), SEEDS, 100)
-    axes, (task, _) = figure(2, 2).ravel(), make(2, 0)
+    curves = compare(partial(make, 2, 100), ("random", "entropy", "bald", "ual"), SEEDS, 100)
+    axes, (task, _) = figure(2, 2).ravel(), make(2, 100, 0)
     scatter(axes[0], task.pool, "Figure 2.1: the pool")
     scatter(axes[1], task.x_test, "Figure 2.2: the test set")
     report.plot(curves, "Figure 2.3", "error", axes[2])
@@ -51,13 +51,15 @@ def chapter_2():
 
 
 def chapter_4():
-    curves = compare(partial(make, 4), ("random", "entropy", "bald", "ual", "ial"), SEEDS, 50)
-    axes, (task, _) = figure(2), make(4, 0)
+    criteria = ("random", "entropy", "bald", "ual", "ial")
+    curves, larger = (compare(partial(make, 4, targets), criteria, SEEDS, 50) for targets in (5, 100))
+    axes, (task, _) = figure(3), make(4, 5, 0)
     scatter(axes[0], task.pool, "Figure 4.1: the pool, and the test strip")
     axes[0].axhspan(-0.5, -0.25, color="red", alpha=0.15)
-    report.plot(curves, "Figure 4.2", "error", axes[1])
+    report.plot(curves, "Figure 4.2: 5 target points", "error", axes[1])
+    report.plot(larger, "The same with 100 target points", "error", axes[2])
     save("figures_4.1-4.2", axes)
-    return errors_at(curves, "chapter 4", 12, 22, 50)
+    return errors_at(curves, "chapter 4", 22, 50) + errors_at(larger, "the same, 100 target points", 22, 50)
 
 
 if __name__ == "__main__":

@@ -26,7 +26,7 @@ def gpy_fit(parallel):
 
 
 def numpy_ial(mean_x, variance_x, mean_u, variance_u, covariance, rows):
-    """Three sweeps of the same two-site EP in float32. It is handed the posterior's moments, which ours must compute."""
+    """The same three sweeps in float32, handed the posterior's moments, which ours must compute."""
 
     def site(mean, variance):
         s = np.sqrt(1 + variance)

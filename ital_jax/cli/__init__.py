@@ -8,6 +8,7 @@ from ital_jax.cli import _run
 
 app = typer.Typer(add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False, no_args_is_help=True)
 app.command()(_run.run)
+app.command()(_run.report)
 
 
 @app.callback()

@@ -1,33 +1,42 @@
-"""`ital run`: simulated active learning on benchmark data."""
+"""`ital run` and `ital report`: simulated active learning on benchmark data."""
 
 import hashlib
 import sys
 from pathlib import Path
 from typing import Annotated
 
-from typer import Option
+from typer import Argument, Option
 
 from ital_jax.cli._process import cache_compilations
 
 
 def run(
     data: Annotated[
-        str, Option(help="digits (no download), mnist, mnist+fashion, usps, usps-clean or usps-zero.")
+        str,
+        Option(
+            help="digits (no download), mnist, mnist+fashion, emnist, emnist+fashion, cifar10, "
+            "cifar10+svhn, usps, usps-clean or usps-zero."
+        ),
     ] = "digits",
     protocol: Annotated[str, Option(help="best, or thesis for the thesis's model, initial labels and rules.")] = "best",
     model: Annotated[
-        str | None, Option(help="gp, gp-nuts, gp-svi, mlp or cnn. By default the protocol decides.")
+        str | None,
+        Option(help="gp, gp-nuts, gp-svi, mlp, cnn, resnet or resnet-frozen. By default the protocol decides."),
     ] = None,
     criterion: Annotated[
         list[str] | None,
         Option(
-            help="random, entropy, coreset, bald, epig, dial; with a GP also ual and ial; repeat it to compare. Default: the model's, and random."
+            help="random, entropy, coreset, bald, epig, dial; with a GP also ual and ial. Repeat it to compare. "
+            "Default: the model's own, and random."
         ),
     ] = None,
     calls: Annotated[int, Option(help="Oracle calls in each run, the initial labels included.")] = 40,
     seeds: Annotated[int, Option(help="Runs of each criterion.")] = 3,
     seed: Annotated[int, Option(help="The first seed.")] = 0,
-    batch: Annotated[int, Option(help="Rows asked for in each round.")] = 1,
+    batch: Annotated[int | None, Option(help="Rows asked for in each round. By default the protocol decides.")] = None,
+    temperature: Annotated[float | None, Option(help="Divides the logits of a network's samples.")] = None,
+    workers: Annotated[int, Option(help="Local processes to share the runs.")] = 1,
+    slurm: Annotated[bool, Option("--slurm", help="Submit each run as a Slurm job.")] = False,
     out: Annotated[Path | None, Option(help="The folder for the results. Default: a folder under results/.")] = None,
 ) -> None:
     """Compare criteria on data whose labels are known. The same command resumes a run that was cut off."""
@@ -37,7 +46,9 @@ def run(
 
     from ital_jax import report, sweeps
 
-    settings = sweeps.Settings(data, protocol, model, tuple(criterion or ()), calls, seeds, seed, batch)
+    settings = sweeps.Settings(
+        data, protocol, model, tuple(criterion or ()), calls, seeds, seed, batch, temperature=temperature
+    )
     out = out or Path("results") / f"{data}-{hashlib.sha256(repr(settings).encode()).hexdigest()[:6]}"
     console, tenths = Console(stderr=True), set[int]()
     with Progress(console=console, transient=True, disable=not console.is_terminal) as bar:
@@ -49,6 +60,18 @@ def run(
                 tenths.add(10 * done // total)
                 print(f"{done} of {total} oracle calls", file=sys.stderr)
 
-        curves = sweeps.run(settings, out, progress)
+        curves = sweeps.run(settings, out, progress, workers=workers, slurm=slurm)
     print(report.write(curves, out, data), end="")
     print(f"Brackets are 95% intervals over seeds. The curves, settings and plot are in {out}", file=sys.stderr)
+
+
+def report(
+    folder: Annotated[Path, Argument(help="The folder of an `ital run`.")],
+    level: Annotated[
+        list[float] | None, Option(min=0, max=1, help="An accuracy for the table; repeat it for more.")
+    ] = None,
+) -> None:
+    """Rebuild a run's table, curves.csv and plot from what it has stored, finished or not."""
+    from ital_jax import report, sweeps
+
+    print(report.write(sweeps.read_curves(folder), folder, sweeps.read_settings(folder).data, level or None), end="")

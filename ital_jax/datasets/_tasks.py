@@ -56,6 +56,17 @@ def _mixture(
     return Task(pool, answers, target, data.x_test, data.y_test, initial)
 
 
+def _half_relevant(
+    name: str, random: np.random.Generator, target_size: int = 100, size: int = 10_000, start: int = 10
+) -> Task:
+    """A dirty pool from one set of ten classes: the odd ones matter."""
+    data, classes = load(name), (1, 3, 5, 7, 9)
+    labels, test = data.y_train[:size], np.isin(data.y_test, classes)
+    target = random.choice(data.x_train[size:][np.isin(data.y_train[size:], classes)], target_size, replace=False)
+    initial = _per_class(random, labels, classes, start)
+    return Task(data.x_train[:size], _answers(labels, classes), target, data.x_test[test], data.y_test[test], initial)
+
+
 def _usps(
     groups: tuple[tuple[int, ...], ...], clean: bool, random: np.random.Generator, target_size: int = 100
 ) -> Task:
@@ -72,6 +83,15 @@ TASKS: dict[str, Callable[..., Task]] = {
     "digits": _digits,
     "mnist": partial(_mixture, "mnist", None),
     "mnist+fashion": partial(_mixture, "mnist", "fashion_mnist"),
+    "emnist": partial(_mixture, "emnist", None),
+    "emnist+fashion": partial(_mixture, "emnist", "fashion_mnist"),
+    "cifar10": partial(_mixture, "cifar10", None, start=100),
+    "cifar10+svhn": partial(_mixture, "cifar10", "svhn", start=100),
+    # Stand-ins for the four above, from files that cannot be downloaded: see docs/data.md.
+    "emnist-subset": partial(_mixture, "emnist_subset", None),
+    "emnist-subset+fashion": partial(_mixture, "emnist_subset", "fashion_mnist"),
+    "cifar10-subset": partial(_mixture, "cifar10_subset", None, start=10),
+    "cifar10-subset-half": partial(_half_relevant, "cifar10_subset"),
     "usps": partial(_usps, ((7,), (9,)), False),
     "usps-clean": partial(_usps, ((7,), (9,)), True),
     "usps-zero": partial(_usps, ((0,), (2, 4, 7, 8)), True),

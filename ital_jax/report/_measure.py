@@ -22,25 +22,20 @@ class Reach(NamedTuple):
 
 
 def by_seed(curves: pd.DataFrame, column: str = "accuracy") -> pd.DataFrame:
-    """One criterion's curves, with a row for each number of calls that every seed has measured."""
-    return curves.pivot(index="calls", columns="seed", values=column).dropna()
-
-
-def resampling_weights(seeds: int) -> np.ndarray:
-    """`[seeds, resamples]`: a product with it gives bootstrap means. It is fixed, so that comparisons are paired."""
-    return np.random.default_rng(0).multinomial(seeds, np.full(seeds, 1 / seeds), _RESAMPLES).T / seeds
-
-
-def first_reach(calls: np.ndarray, means: np.ndarray, accuracy: float | np.ndarray) -> np.ndarray:
-    """Where each column of `means` first reaches `accuracy`, or `inf`."""
-    reached = means >= accuracy - 1e-12
-    return np.where(reached.any(0), calls[reached.argmax(0)], np.inf)
+    """One criterion's curves, with a column for each seed. An unfinished run ends in NaN."""
+    return curves.pivot(index="calls", columns="seed", values=column)
 
 
 def calls_to_reach(curves: pd.DataFrame, accuracy: float) -> Reach:
-    """Where one criterion's mean curve over seeds first reaches `accuracy`."""
+    """Where one criterion's mean curve first reaches `accuracy`. The mean is over the seeds that have got that far."""
     frame = by_seed(curves)
-    calls, values = frame.index.to_numpy(), frame.to_numpy()
-    resampled = first_reach(calls, values @ resampling_weights(values.shape[1]), accuracy)
-    low, high = np.quantile(resampled, [0.025, 0.975], method="nearest")
-    return Reach(float(first_reach(calls, values.mean(1), accuracy)), float(low), float(high), int(calls[-1]))
+    calls, seeds = frame.index.to_numpy(), frame.shape[1]
+    # How often each seed counts: once for the estimate, and then as in each resample.
+    counts = np.vstack(
+        [np.ones(seeds), np.random.default_rng(0).multinomial(seeds, np.ones(seeds) / seeds, _RESAMPLES)]
+    ).T
+    means = frame.fillna(0).to_numpy() @ counts / np.maximum(frame.notna().to_numpy() @ counts, 1)
+    reached = means >= accuracy - 1e-12
+    first = np.where(reached.any(0), calls[reached.argmax(0)], np.inf)
+    low, high = np.quantile(first[1:], [0.025, 0.975], method="nearest")
+    return Reach(float(first[0]), float(low), float(high), int(calls[-1]))

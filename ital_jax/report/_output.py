@@ -23,11 +23,12 @@ def table(curves: pd.DataFrame, levels: Sequence[float] | None = None) -> pd.Dat
         levels = [step / 20 for step in (top - 4, top - 2, top) if step > 0]
 
     def row(criterion: str, group: pd.DataFrame) -> dict[str, str]:
-        final, relevant = by_seed(group).iloc[-1], by_seed(group, "relevant").iloc[-1]
+        final, relevant = by_seed(group).iloc[-1].dropna(), by_seed(group, "relevant").iloc[-1]
+        seeds, finished = group["seed"].nunique(), (group["calls"] == curves["calls"].max()).sum()
         spread = f" ± {final.std():.1%}" if len(final) > 1 else ""
         return {
             "criterion": criterion,
-            "seeds": str(len(final)),
+            "seeds": f"{seeds} ({seeds - finished} unfinished)" if finished < seeds else str(seeds),
             **{f"calls to {level:.0%}": str(calls_to_reach(group, level)) for level in levels},
             "accuracy": f"{final.mean():.1%}{spread} at {final.name}",
             "relevant": f"{relevant.mean() / final.name:.0%}",

@@ -1,7 +1,7 @@
 """From settings to a learner that is ready to be simulated."""
 
 from dataclasses import replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -14,8 +14,9 @@ from ital_jax.sweeps._settings import Settings
 class Rules(NamedTuple):
     """The thesis's setting for one data set."""
 
-    model: models.Model
+    model: models.Model | str
     target_size: int = 100
+    batch: int = 1
 
 
 def _thesis_gp(components: int) -> models.Model:
@@ -24,8 +25,12 @@ def _thesis_gp(components: int) -> models.Model:
 
 
 THESIS = {
-    "digits": Rules(models.Network(nets.MLP)),
-    "mnist": Rules(models.Network(nets.mnist_cnn)),
+    "digits": Rules("mlp"),
+    **dict.fromkeys(("mnist", "mnist+fashion"), Rules("cnn")),
+    **dict.fromkeys(
+        ("emnist", "emnist+fashion", "emnist-subset", "emnist-subset+fashion"), Rules(models.Network(nets.emnist_cnn))
+    ),
+    **dict.fromkeys(("cifar10", "cifar10+svhn", "cifar10-subset", "cifar10-subset-half"), Rules("resnet", batch=16)),
     "usps": Rules(_thesis_gp(7), target_size=5),
     "usps-clean": Rules(_thesis_gp(7), target_size=5),
     "usps-zero": Rules(_thesis_gp(5), target_size=15),
@@ -34,25 +39,40 @@ THESIS = {
 
 def set_up(settings: Settings, criterion: str | None, seed: int) -> tuple[Learner, datasets.Task]:
     check_name("data", settings.data, datasets.TASKS)
-    rules = THESIS[settings.data.split("+")[0]] if settings.protocol == "thesis" else None
+    rules = THESIS[settings.data] if settings.protocol == "thesis" else None
     task = datasets.task(settings.data, seed, target_size=rules.target_size if rules else 100)
     if settings.test_size is not None:
         rows = np.random.default_rng(seed).permutation(len(task.y_test))[: settings.test_size]
         task = task._replace(x_test=task.x_test[rows], y_test=task.y_test[rows])
-    model = settings.model or (rules.model if rules else None)
-    learner = Learner(task.pool, task.target, model=model, criterion=criterion, seed=seed)
+    model: Any = models.resolve(settings.model or (rules.model if rules else None), task.pool)
+    for name, value in (("draws", settings.samples), ("temperature", settings.temperature)):
+        if value is not None:
+            if not hasattr(model, name):
+                raise ValueError(f"{type(model).__name__} has no {name} to set")
+            model = replace(model, **{name: value})
+    learner = Learner(
+        task.pool, task.target, model=model, criterion=criterion, candidates=settings.candidates, seed=seed
+    )
     if rules:
         learner.tell(task.initial, [task.answers[row] for row in task.initial])
     return learner, task
 
 
 def complete(settings: Settings) -> Settings:
-    """The settings with their criteria filled in, or a `ValueError` if they cannot be run."""
+    """The settings with their criteria and batch filled in, or a `ValueError` if they cannot be run."""
     check_name("protocol", settings.protocol, ("best", "thesis"))
-    for name in ("calls", "seeds", "batch", "every", *(["test_size"] if settings.test_size is not None else [])):
-        check_count(name.replace("_", " "), getattr(settings, name))
+    for name in ("calls", "seeds", "batch", "every", "test_size", "samples"):
+        if getattr(settings, name) is not None:
+            check_count(name.replace("_", " "), getattr(settings, name))
+    check_count("the first seed", settings.first_seed, 0, 2**31 - settings.seeds)
+    if settings.temperature is not None and not 0 < settings.temperature < np.inf:
+        raise ValueError(f"the temperature must be a number above 0, not {settings.temperature}")
     learner, _ = set_up(settings, None, settings.first_seed)
+    if learner.regression:
+        raise ValueError(f"model {settings.model!r} is a regression, but the labels of {settings.data} are classes")
     check_count("calls", settings.calls, max(len(learner.answers), 1), len(learner))
     for criterion in settings.criteria:
         check_name("criterion", criterion, criteria(learner.model))
-    return replace(settings, criteria=tuple(dict.fromkeys(settings.criteria or (str(learner.criterion), "random"))))
+    chosen = tuple(dict.fromkeys(settings.criteria or (str(learner.criterion), "random")))
+    batch = settings.batch or (THESIS[settings.data].batch if settings.protocol == "thesis" else 1)
+    return replace(settings, criteria=chosen, batch=batch)

@@ -16,6 +16,9 @@ class Settings:
         batch: Rows asked for in each round.
         every: From 100 calls on, accuracy is measured after every so many calls.
         test_size: Accuracy is measured on this many test points, drawn by the seed, instead of all.
+        candidates: Random rows scored in each round.
+        samples: Posterior samples.
+        temperature: Divides the logits of a network's samples.
     """
 
     data: str = "digits"
@@ -25,9 +28,12 @@ class Settings:
     calls: int = 40
     seeds: int = 3
     first_seed: int = 0
-    batch: int = 1
+    batch: int | None = None
     every: int = 1
     test_size: int | None = None
+    candidates: int | None = None
+    samples: int | None = None
+    temperature: float | None = None
 
     def runs(self) -> list[tuple[str, int]]:
         """Each run's criterion and seed. Seeds come outermost, so that a sweep that is cut short is balanced."""

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 import pandas as pd
+from filelock import FileLock
 
 from ital_jax._storage import read_record, write_record
 from ital_jax.sweeps._settings import Settings
@@ -26,6 +27,13 @@ def read_settings(folder: Path | str) -> Settings:
 
 def claim(folder: Path, settings: Settings) -> None:
     """Make `folder` this sweep's, unless it holds other results."""
+    folder.mkdir(parents=True, exist_ok=True)
+    with FileLock(folder / ".lock"):
+        _claim(folder, settings)
+        (folder / "runs").mkdir(exist_ok=True)
+
+
+def _claim(folder: Path, settings: Settings) -> None:
     if (folder / "settings.json").exists():
         stored, wanted = asdict(read_settings(folder)), asdict(settings)
         if differences := [
@@ -36,7 +44,6 @@ def claim(folder: Path, settings: Settings) -> None:
     for name in ("runs", "curves.csv", "curves.png", "table.md"):
         if (folder / name).exists():
             raise ValueError(f"{folder} already holds {name}, which is not from this run; use another folder")
-    folder.mkdir(parents=True, exist_ok=True)
     write_record(folder / "settings.json", "ital sweep", _VERSION, {"settings": asdict(settings)})
 
 

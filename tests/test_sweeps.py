@@ -1,0 +1,90 @@
+import json
+import os
+import signal
+import subprocess
+import sys
+import time
+from dataclasses import replace
+
+import pandas as pd
+import pytest
+
+from ital_jax import datasets, report, sweeps
+from ital_jax.sweeps import _dispatch, _store
+
+RUN = ["run", "--protocol", "thesis", "--criterion", "dial", "--calls", "30", "--seeds", "2"]
+SETTINGS = sweeps.Settings(criteria=("random",), calls=2, seeds=1, batch=1)
+
+
+def test_a_killed_sweep_resumes_and_ends_with_the_same_curves(ital, tmp_path, command_environment):
+    command = [sys.executable, "-m", "ital_jax", *RUN, "--out", "killed"]
+    process = subprocess.Popen(command, cwd=tmp_path, env=command_environment, start_new_session=True)
+    path = tmp_path / "killed" / "runs" / "dial-0.json"
+    while process.poll() is None and len(_store.read_run(path)["rows"]) < 12:
+        time.sleep(0.005)
+    os.killpg(process.pid, signal.SIGKILL)
+    process.wait()
+    assert ital("report", "killed").returncode == 0
+    assert 12 - 3 <= len(pd.read_csv(tmp_path / "killed" / "curves.csv")) < 2 * 27
+    assert [ital(*RUN, "--out", out).returncode for out in ("killed", "whole")] == [0, 0]
+    assert (tmp_path / "killed" / "curves.csv").read_text() == (tmp_path / "whole" / "curves.csv").read_text()
+    run = json.loads(path.read_text())
+    answers = datasets.task("digits", 0).answers
+    assert run["labels"] == [answers[row] if answers[row] in (3, 5, 8, 9) else None for row in run["rows"]]
+    assert (run["version"], run["settings"]["calls"], "jax" in run["libraries"][0]) == (1, 30, True)
+
+
+def test_workers_share_the_runs(tmp_path):
+    curves = sweeps.run(replace(SETTINGS, seeds=3, calls=1), tmp_path, workers=2)
+    assert curves[["seed", "calls"]].values.tolist() == [[0, 1], [1, 1], [2, 1]]
+
+
+def test_other_results_are_refused_and_kept(tmp_path):
+    _store.claim(tmp_path / "ours", SETTINGS)
+    with pytest.raises(ValueError, match="calls 2, not 3"):
+        sweeps.run(replace(SETTINGS, calls=3), tmp_path / "ours")
+    assert sweeps.read_settings(tmp_path / "ours") == SETTINGS
+    (tmp_path / "curves.csv").write_text("mine")
+    with pytest.raises(ValueError, match="already holds curves.csv"):
+        sweeps.run(SETTINGS, tmp_path)
+    assert (tmp_path / "curves.csv").read_text() == "mine"
+
+
+def test_a_later_format_is_refused(tmp_path):
+    (tmp_path / "settings.json").write_text('{"format": "ital sweep", "version": 2}')
+    with pytest.raises(ValueError, match="format version 2"):
+        sweeps.read_curves(tmp_path)
+
+
+def test_format_version_1_opens(tmp_path):
+    (tmp_path / "runs").mkdir()
+    (tmp_path / "settings.json").write_text(
+        '{"format": "ital sweep", "version": 1, "settings": {"data": "digits", "protocol": "best", "model": null, '
+        '"criteria": ["dial"], "calls": 40, "seeds": 3, "first_seed": 0, "batch": 1, "every": 1, "test_size": null, '
+        '"candidates": null, "samples": null, "temperature": null}}'
+    )
+    (tmp_path / "runs" / "dial-1.json").write_text(
+        '{"format": "ital run", "version": 1, "rows": [7], "labels": [3], "libraries": [], '
+        '"curve": [[1, 0.25, 9.5, 1]]}'
+    )
+    assert sweeps.read_curves(tmp_path).values.tolist() == [["dial", 1, 1, 0.25, 9.5, 1]]
+
+
+def test_an_unfinished_seed_does_not_shorten_the_report():
+    points = [["dial", 0, 1, 0.2, 1, 1], ["dial", 0, 2, 0.9, 1, 2], ["dial", 1, 1, 0.4, 1, 1]]
+    row = report.table(pd.DataFrame(points, columns=_store.COLUMNS), [0.8]).iloc[0]
+    assert (row["seeds"], row["calls to 80%"][:2], row["accuracy"]) == ("2 (1 unfinished)", "2 ", "90.0% at 2")
+
+
+def test_slurm_gets_one_job_for_each_run(tmp_path, monkeypatch):
+    for name in ("sbatch", "srun", "sacct", "scancel"):
+        (tmp_path / name).write_text(f'#!/bin/sh\ncp "$1" "{tmp_path}/script"\necho "Submitted batch job 12"\n')
+        (tmp_path / name).chmod(0o755)
+    monkeypatch.setenv("PATH", f"{tmp_path}{os.pathsep}{os.environ['PATH']}")
+    jobs = _dispatch._submit_slurm(SETTINGS, tmp_path, [("dial", 0), ("dial", 1)])
+    assert "#SBATCH --array=0-1" in (tmp_path / "script").read_text()
+    assert [job.submission().args for job in jobs] == [([("dial", 0)],), ([("dial", 1)],)]
+
+
+def test_every_task_has_the_thesis_rules():
+    assert set(sweeps.THESIS) == set(datasets.TASKS)
