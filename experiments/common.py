@@ -19,11 +19,13 @@ RESULTS = Path(__file__).parent.parent / "docs" / "results"
 
 
 def publish(name: str, rows: list[dict] | pd.DataFrame, note: str = "") -> None:
-    """Print a table, and store it where the docs find it."""
+    """Print a table, and put it between `<!-- name -->` and `<!-- end -->` in the docs."""
     text = report.markdown(pd.DataFrame(rows).fillna("")) + (f"\n{note}\n" if note else "")
-    RESULTS.mkdir(exist_ok=True)
-    (RESULTS / f"{name}.md").write_text(text, encoding="utf-8")
     print(text)
+    for page in RESULTS.parent.glob("*.md"):
+        before, marker, rest = page.read_text(encoding="utf-8").partition(f"<!-- {name} -->\n")
+        if marker:
+            page.write_text(f"{before}{marker}\n{text}\n{rest[rest.index('<!-- end -->') :]}", encoding="utf-8")
 
 
 def spread(values, digits: int = 3) -> str:

@@ -32,7 +32,8 @@ if __name__ == "__main__":
     report.plot(picks, "Figure 4.5: picks that are relevant", "share_relevant", axes[2])
     report.plot(dirty, "Figure 4.6: size of the training set", "relevant", axes[3])
     for name, curves in (("clean pool", clean), ("all digits", dirty)):
-        errors = curves[curves["criterion"] == "ial"].groupby(["relevant", "seed"])["error"].first().unstack().dropna()
+        errors = curves[curves["criterion"] == "ial"].groupby(["relevant", "seed"])["error"].first().unstack()
+        errors = errors.dropna(thresh=SEEDS // 2)  # as far as half the seeds get
         axes[4].errorbar(errors.index, errors.mean(axis=1), errors.sem(axis=1), label=name)
     axes[4].set(title="Figure 4.7: IAL by relevant labels", xlabel="relevant labels", ylabel="error")
     axes[4].legend()

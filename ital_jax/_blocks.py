@@ -51,3 +51,24 @@ def map_blocks(function: Callable[..., PyTree], x: PyTree, *shared: Any, size: i
         return lax.map(jax.checkpoint(lambda rows: function(rows, *shared)), blocks)
 
     return jax.tree.map(stitch, differentiate_as(stacked, in_place)(x, shared))
+
+
+def sum_rows(term: Callable[..., Array], *arrays: Array) -> Array:
+    """The sum over i of `term(*(array[i] for array in arrays))`, for a few long rows.
+
+    XLA reduces a leading axis slowly on the CPU. Adding ten rows at a time is one vector loop, up to 50 times faster.
+    """
+
+    def zero(arrays: tuple[Array, ...]) -> Array:
+        return jnp.zeros_like(term(*(array[0] for array in arrays)))
+
+    def scanned(*arrays: Array) -> Array:
+        return lax.scan(jax.checkpoint(lambda total, row: (total + term(*row), None)), zero(arrays), arrays)[0]
+
+    def unrolled(*arrays: Array) -> Array:
+        def add(i: Array, total: Array) -> Array:
+            return total + term(*(array[i] for array in arrays))
+
+        return lax.fori_loop(0, len(arrays[0]), add, zero(arrays), unroll=10)
+
+    return differentiate_as(scanned, unrolled)(*arrays)

@@ -6,6 +6,7 @@ import jax.numpy as jnp
 from jax import lax
 from jaxtyping import Array, Bool, Int, ScalarLike
 
+from ital_jax._blocks import sum_rows
 from ital_jax._checks import check_count
 from ital_jax._compile import jit, matmul, widen
 from ital_jax.linear._criteria import falls, target_rows, value
@@ -86,7 +87,7 @@ def _greedy(criterion: str, pool: Rows, target: Rows, allowed: Mask, root_of: Ca
             return done + 1, picks.at[done].set(best), free.at[best].set(False)
 
         def squares(x: Array) -> Array:
-            return matmul(jnp.ones(len(x), x.dtype), x * x)
+            return sum_rows(jnp.square, x)
 
         def choose(h: Array, top: Array, free: Mask) -> Array:
             return _best(jnp.where(free, h if criterion == "D" else top / (1 + jnp.maximum(h, 0)), -jnp.inf))
@@ -94,16 +95,15 @@ def _greedy(criterion: str, pool: Rows, target: Rows, allowed: Mask, root_of: Ca
         def precise(inner: tuple) -> Array:
             count, _, _, best, h, top, _ = inner
             kept = (1 + h[best] > shrinkage * first_h[best]) & (top[best] >= shrinkage * first_top[best])
-            return (count == done) | (
-                (count < n) & kept & (top[best] >= shrinkage * first_top.max() * (criterion != "D"))
-            )
+            return (count == done) | ((count < n) & kept & (top[best] >= least_top))
 
         def pick(inner: tuple) -> tuple:
             count, picks, free, best, h, top, q = inner
             direction = matmul(q, z[:, best])
             direction *= lax.rsqrt(1 + jnp.maximum(matmul(direction, z[:, best]), 0))  # Q loses its outer square.
             image = matmul(u, direction)
-            a, b = matmul(jnp.stack([direction, matmul(q, matmul(image, u))]), z)
+            both = sum_rows(lambda row, a, b: lax.complex(a * row, b * row), z, direction, matmul(q, matmul(image, u)))
+            a, b = both.real, both.imag
             h, top, free = h - a * a, top + a * (a * matmul(image, image) - 2 * b), free.at[best].set(False)
             return (
                 count + 1,
@@ -116,6 +116,7 @@ def _greedy(criterion: str, pool: Rows, target: Rows, allowed: Mask, root_of: Ca
             )
 
         first_h, first_top = squares(z), squares(matmul(u, z))
+        least_top = 0 if criterion == "D" else shrinkage * first_top.max()
         start = (
             done,
             picks,

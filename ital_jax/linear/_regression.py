@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 import jax.numpy as jnp
-from jax.scipy.linalg import solve_triangular
+from jax import lax
 from jaxtyping import Array, Float, ScalarLike
 
 from ital_jax._compile import jit, matmul, widen
@@ -30,9 +30,13 @@ def check_rows(*arrays: Rows | None) -> None:
 def covariance_root(x: Rows, ridge: ScalarLike) -> Root:
     """The triangular root of Q = (XᵀX + ridge · I)⁻¹."""
     identity = jnp.eye(x.shape[1], dtype=x.dtype)
-    return solve_triangular(
-        jnp.linalg.qr(jnp.vstack([x, jnp.sqrt(ridge).astype(x.dtype) * identity]), mode="r"), identity
-    )
+    factor = jnp.linalg.qr(jnp.vstack([x, jnp.sqrt(ridge).astype(x.dtype) * identity]), mode="r")
+
+    def substitute(inverse: Root, i: Array) -> tuple[Root, None]:
+        # LAPACK's solver wakes a pool of threads that then compete with XLA's, which costs far more than this loop.
+        return inverse.at[i].set((identity[i] - matmul(factor[i], inverse)) / factor[i, i]), None
+
+    return lax.scan(substitute, jnp.zeros_like(identity), jnp.arange(len(identity)), reverse=True)[0]
 
 
 def leverage(root: Root, x: Rows) -> Values:

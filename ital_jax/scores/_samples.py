@@ -4,17 +4,15 @@ from collections.abc import Callable
 
 import jax
 import jax.numpy as jnp
-from jax import lax
 from jaxtyping import Array, Float, Inexact
 
-from ital_jax._compile import differentiate_as, widen
+from ital_jax._blocks import sum_rows
+from ital_jax._compile import widen
 
 Pool = Float[Array, "samples candidates classes"]
 Target = Float[Array, "samples targets classes"]
 Scores = Float[Array, "candidates"]
 Weights = Float[Array, "samples"]
-
-_UNROLL = 10
 
 
 def check_samples(pool: Pool, target: Target | None = None) -> None:
@@ -61,22 +59,5 @@ def xlogx(x: Array) -> Array:
 def average(
     function: Callable[[Array], Array], samples: Float[Array, "samples pairs"], weights: Weights
 ) -> Inexact[Array, "pairs"]:
-    """The weighted mean of an element-wise function over the samples.
-
-    XLA reduces a leading axis slowly on the CPU. Adding a few rows at a time is one vector loop, 50 times faster.
-    """
-
-    def term(sample: Array, weight: Array) -> Array:
-        return weight * function(widen(sample))
-
-    def scanned(samples: Array, weights: Array) -> Array:
-        zero = jnp.zeros_like(term(samples[0], weights[0]))
-        return lax.scan(jax.checkpoint(lambda total, row: (total + term(*row), None)), zero, (samples, weights))[0]
-
-    def unrolled(samples: Array, weights: Array) -> Array:
-        zero = jnp.zeros_like(term(samples[0], weights[0]))
-        return lax.fori_loop(
-            0, len(samples), lambda m, total: total + term(samples[m], weights[m]), zero, unroll=_UNROLL
-        )
-
-    return differentiate_as(scanned, unrolled)(samples, weights)
+    """The weighted mean of an element-wise function over the samples."""
+    return sum_rows(lambda sample, weight: weight * function(widen(sample)), samples, weights)

@@ -75,6 +75,7 @@ class Pivoted(NamedTuple):
         added = old.update(summaries[row, 0], y)
         new = jax.tree.map(lambda a, b: jnp.where((self._stage == 2) & (summaries[row, 2] > 0), a, b), added, old)
         slopes = Threshold(*(field.at[row].set(part) for field, part in zip(self.slopes, new, strict=True)))
+        new = Threshold(*(field[row] for field in slopes))  # Reading the row back lets XLA write it in place.
         beliefs = _Beliefs(transition, level, summaries.at[row].set(_summarize(new, transition, level)))
         review = self.learning & (self._stage == 2) & (self.calls % _REVIEW == 0)
         step = jnp.where(evidence > 0, 1, -1) * self.frame[self.calls % len(self.frame)]
