@@ -34,10 +34,13 @@ FULL = {
     "cifar10": Experiment("CIFAR-10", *pair("cifar10", "cifar10+svhn", calls=5000), (0.58, 0.62, 0.66)),
 }
 REDUCED = {
-    "mnist": FULL["mnist"]._replace(clean=replace(FULL["mnist"].clean, calls=100, seeds=3, test_size=2000)),
+    "mnist": FULL["mnist"]._replace(
+        clean=replace(FULL["mnist"].clean, calls=75, seeds=3, test_size=2000),
+        dirty=replace(FULL["mnist"].dirty, seeds=3),
+    ),
     "emnist": Experiment(
         "EMNIST stand-in",
-        *pair("emnist-subset", "emnist-subset+fashion", calls=150, seeds=3, test_size=1000, samples=30, candidates=256),
+        *pair("emnist-subset", "emnist-subset+fashion", calls=120, seeds=3, test_size=1000, samples=30, candidates=256),
         (0.25, 0.3, 0.35),
     ),
     "cifar10": Experiment(
@@ -76,10 +79,13 @@ def table(pool, curves, levels):
 
 def main(name: str, full: bool = False, workers: int = 2, slurm: bool = False):
     title, *both, levels = (FULL if full else REDUCED)[name]
-    stem = f"chapter5_{name}" + ("_full" if full else "")
-    clean, dirty = (
-        sweeps.run(s, Path("runs") / ("full" if full else "") / s.data, workers=workers, slurm=slurm) for s in both
-    )
+    stem, root = (f"chapter5_{name}_full", Path("runs/full")) if full else (f"chapter5_{name}", Path("runs"))
+    clean, dirty = (sweeps.run(s, root / s.data, workers=workers, slurm=slurm) for s in both)
+    if name == "mnist":  # The authors' code divides the logits by 5, for DIAL alone.
+        hot = sweeps.run(
+            replace(both[1], criteria=("dial",), temperature=5.0), root / "hot", workers=workers, slurm=slurm
+        )
+        dirty = pd.concat([dirty, hot.assign(criterion="dial, temperature 5")])
     pd.concat([clean.assign(pool="clean"), dirty.assign(pool="dirty")]).to_csv(
         RESULTS / f"{stem}.csv", index=False, float_format="%.4f"
     )

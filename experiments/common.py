@@ -1,6 +1,7 @@
 """What the scripts share: where results go, and side-by-side timing."""
 
 import io
+import json
 import platform
 import sys
 import time
@@ -39,17 +40,17 @@ def seconds(work: Callable) -> float:
     return time.perf_counter() - start
 
 
-def timings(work: Callable, budget: float = 1.5) -> np.ndarray:
-    """The first call's seconds, then those of 3 to 50 more."""
+def timings(work: Callable, repeats: int = 3, budget: float = 1.5) -> np.ndarray:
+    """The first call's seconds, then those of `repeats` to 50 more."""
     times = [seconds(work)]
-    while len(times) < 4 or (sum(times[1:]) < budget and len(times) <= 50):
+    while len(times) <= repeats or (sum(times[1:]) < budget and len(times) <= 50):
         times.append(seconds(work))
     return np.array(times)
 
 
-def race(work: str, ours: Callable, against: str, *forms: Callable) -> dict:
+def race(work: str, ours: Callable, against: str, *forms: Callable, repeats: int = 3) -> dict:
     """Our time beside that of the fastest form of a peer: the median and quartiles of the warm calls."""
-    peer = min((timings(form)[1:] for form in forms), key=np.median)
+    peer = min((timings(form, repeats)[1:] for form in forms), key=np.median)
     time.sleep(0.3)  # The peer's threads spin for a while after their work.
     cold, *warm = timings(ours)
 
@@ -103,3 +104,14 @@ def errors_at(curves: pd.DataFrame, setting: str, *calls: int) -> list[dict]:
         }
         for at in calls
     ]
+
+
+def stored(function: Callable, *arguments, **options):
+    """`function(*arguments, **options)`, kept as JSON under `runs/` so that a script resumes."""
+    name = " ".join(map(str, [*arguments, *(f"{key}={value}" for key, value in options.items())]))
+    path = RESULTS.parent.parent / "runs" / function.__name__ / f"{name}.json"
+    if not path.exists():
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.with_suffix(".part").write_text(json.dumps(function(*arguments, **options)))
+        path.with_suffix(".part").replace(path)
+    return json.loads(path.read_text())

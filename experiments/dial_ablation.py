@@ -4,16 +4,15 @@ It uses seeds that no other result does, and on MNIST held-out training images i
 """
 
 from dataclasses import replace
-from pathlib import Path
 
 import jax.numpy as jnp
 import pandas as pd
 import typer
-from common import publish, spread
+from common import publish, spread, stored
 
 from ital_jax import Learner, datasets, models, scores, simulate
 
-SETTINGS = {"digits": ("mlp", 20, 24), "mnist+fashion": ("cnn", 4, 50)}  # model, seeds, calls
+SETTINGS = {"digits": ("mlp", 20, 24), "mnist+fashion": ("cnn", 3, 45)}  # model, seeds, calls
 VARIANTS = {
     "defaults": {},
     "masks not shared": {"shared": False},
@@ -39,16 +38,7 @@ def accuracy(data, criterion, seed, shared=True, target_size=100, **options):
     )
     learner.tell(task.initial, [task.answers[row] for row in task.initial])
     curve = simulate(learner, task.answers, task.x_test, task.y_test, calls, measure=lambda calls: calls % 5 == 0)
-    return 100 * curve["accuracy"][1:].mean()
-
-
-def stored(data, variant, criterion, seed):
-    path = Path("runs") / "ablation" / f"{data} {variant} {criterion} {seed}"
-    if not path.exists():
-        value = accuracy(data, criterion, seed, **VARIANTS[variant])
-        path.parent.mkdir(parents=True, exist_ok=True)
-        path.write_text(str(value))
-    return float(path.read_text())
+    return 100 * float(curve["accuracy"][1:].mean())
 
 
 def main(data: str):
@@ -56,7 +46,9 @@ def main(data: str):
     rows = []
     for variant, options in VARIANTS.items():
         criteria = ["dial", "epig"] + ([] if {"shared", "target_size"} & set(options) else ["bald"])
-        runs = pd.DataFrame({c: [stored(data, variant, c, 100 + seed) for seed in range(seeds)] for c in criteria})
+        runs = pd.DataFrame(
+            {c: [stored(accuracy, data, c, 100 + seed, **options) for seed in range(seeds)] for c in criteria}
+        )
         rows.append(
             {"variant": variant}
             | {c: spread(runs[c], 1) for c in runs}

@@ -8,6 +8,7 @@ import numpy as np
 import torch
 import torch.nn.functional as F
 from baal.active.heuristics import BALD
+from batchbald_redux.batchbald import get_batchbald_batch
 from common import machine, publish, race
 from scipy.special import log_softmax
 from skactiveml.pool import k_greedy_center
@@ -101,6 +102,13 @@ def coreset():
     np.testing.assert_array_equal(ours(), theirs()[0])
 
 
+def batch_bald():
+    pool, theirs = draw(2000)
+    theirs = partial(get_batchbald_batch, theirs.transpose(0, 1).contiguous(), 10, 10_000, torch.float32)
+    ours = partial(select.batch_bald, jax.random.key(0), pool, 10)
+    yield race("`batch_bald`, N = 2,000, n = 10, 10,000 label samples", ours, "batchbald-redux", theirs, repeats=1)
+
+
 def network():
     x, y = random.normal(size=(612, 28, 28, 1)).astype(np.float32), random.integers(C, size=612)
     key, module, optimizer = jax.random.key(0), nets.mnist_cnn(), models.adam()
@@ -130,4 +138,4 @@ def network():
 
 
 if __name__ == "__main__":
-    publish("speed_samples", [*criteria(), *coreset(), *network()], machine())
+    publish("speed_samples", [*criteria(), *coreset(), *batch_bald(), *network()], machine())

@@ -21,12 +21,14 @@ def run(
     protocol: Annotated[str, Option(help="best, or thesis for the thesis's model, initial labels and rules.")] = "best",
     model: Annotated[
         str | None,
-        Option(help="gp, gp-nuts, gp-svi, mlp, cnn, resnet or resnet-frozen. By default the protocol decides."),
+        Option(
+            help="manifold, gp, gp-nuts, gp-svi, mlp, cnn, resnet or resnet-frozen. By default the protocol decides."
+        ),
     ] = None,
     criterion: Annotated[
         list[str] | None,
         Option(
-            help="random, entropy, coreset, bald, epig, dial; with a GP also ual and ial. Repeat it to compare. "
+            help="random, entropy, coreset, bald, epig, dial; by model also ual, ial or margin. Repeat it to compare. "
             "Default: the model's own, and random."
         ),
     ] = None,

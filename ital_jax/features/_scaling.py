@@ -40,8 +40,13 @@ def project(pool: Shaped[np.ndarray, "points ..."], components: int | None = Non
     if components is not None and components < points.shape[1]:
         basis = _principal_axes(points, components)
         projection, points = projection._replace(basis=basis), points @ basis
+    return projection._replace(distance=typical_distance(points))
+
+
+def typical_distance(points: Float[np.ndarray, "points features"]) -> float:
+    """The median distance between distinct points, or 1 if there are none."""
     distances = np.linalg.norm(points - np.random.default_rng(0).permutation(points), axis=1)
-    return projection._replace(distance=float(np.median(distances[distances > 0])) if distances.any() else 1.0)
+    return float(np.median(distances[distances > 0])) if distances.any() else 1.0
 
 
 def _column_units(sample: np.ndarray) -> np.ndarray:
@@ -49,10 +54,15 @@ def _column_units(sample: np.ndarray) -> np.ndarray:
     low, high = np.quantile(sample, [0.005, 0.995], axis=0)
     rare = (sample == np.median(sample, 0)).mean(0) > 0.5
     unit = np.maximum(sample.clip(low, high).std(0), np.where(rare, np.ptp(sample, axis=0) / 4, 0))
+    small, large = np.quantile(unit, [0.25, 0.95])
+    if len(unit) >= 64 and large < 10 * small:  # Many alike columns are pixels or an embedding, which share a unit.
+        unit = np.maximum(unit, large)
     return np.where(unit > 0, unit, 1)
 
 
 def _principal_axes(points: np.ndarray, components: int) -> np.ndarray:
-    from sklearn.utils.extmath import randomized_svd  # Slow to import, and narrow tables do not need it.
+    if points.shape[1] <= 2048:
+        return np.linalg.eigh(points.T @ points)[1][:, : -components - 1 : -1]
+    from sklearn.utils.extmath import randomized_svd  # Slow to import, and narrower data does not need it.
 
     return randomized_svd(points, components, random_state=0)[2].T

@@ -6,7 +6,7 @@
 from importlib import import_module
 from types import ModuleType
 
-from ital_jax.gp import one_vs_rest
+from ital_jax.gp import manifold, one_vs_rest
 from ital_jax.gp._ep import Sites, fit
 from ital_jax.gp._hyper import learn_kernel
 from ital_jax.gp._ial import ial, ial_normalizer
@@ -30,6 +30,7 @@ __all__ = [
     "learn_kernel",
     "linear",
     "log_probs",
+    "manifold",
     "matern",
     "one_vs_rest",
     "predict",

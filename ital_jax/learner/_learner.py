@@ -28,6 +28,7 @@ class Learner:
         model: A name from `models.NAMED`, a Linen module, a `models.Model`, or a `models.Regression`.
         criterion: A name from `criteria(model)`, or a function `(pool, target) -> scores` of posterior samples.
         candidates: How many random rows to score in each round. By default the model decides.
+        joint: Whether `ask(n)` chooses its rows jointly, where the criterion allows, or takes the `n` best alone.
         seed: The source of all randomness.
     """
 
@@ -39,6 +40,7 @@ class Learner:
         model: Any = None,
         criterion: Criterion | None = None,
         candidates: int | None = None,
+        joint: bool = True,
         seed: int = 0,
     ) -> None:
         check_count("seed", seed, 0, 2**31 - 1)
@@ -54,8 +56,9 @@ class Learner:
         if candidates is not None:
             check_count("candidates", candidates)
         self.candidates: int = candidates or getattr(self.model, "candidates", None) or len(self._pool)
-        self.seed = seed
+        self.joint, self.seed = joint, seed
         self._answers: dict[int, Hashable] = {}
+        self._encoded: tuple[models.Points, models.Points] | None = None
         self._fitted: tuple[list[tuple[int, Hashable]], Any] | None = None
 
     def __len__(self) -> int:
@@ -83,10 +86,12 @@ class Learner:
         random = np.random.default_rng([self.seed, len(answered)])
         width = min(max(self.candidates, n), len(self))
         candidates = random.choice(free, min(width, len(free)), replace=False)
-        state = self._state() if (self.regression or len(self.classes) > 1) and self.criterion != "random" else None
+        cold = getattr(self.model, "starts_cold", False) and self.criterion == self.model.criterion
+        ready = self.regression or cold or len(self.classes) > 1
+        state = self._state() if ready and self.criterion != "random" else None
         key = jax.random.key(random.integers(2**31))
-        pool, target, _ = self._prepared
-        return Round(key, self.model, state, pool, target, answered, candidates, width).pick(self.criterion, n)
+        this = Round(key, self._model, state, *self._prepared[:2], answered, candidates, width)
+        return this.pick(self.criterion, n, self.joint)
 
     def tell(self, rows: Any, labels: Any) -> None:
         """Record answers: for each row, its label or `IRRELEVANT`. A new answer replaces the old one."""
@@ -94,15 +99,14 @@ class Learner:
 
     def predict_proba(self, x: Any) -> Float[np.ndarray, "points classes"]:
         """The probability of each of `classes`, for points that are relevant."""
-        x = check_points("x", x, self._pool.shape[1:])
         if self.regression:
             raise ValueError("a regression has no classes; use predict")
         classes = len(self.classes)
         if classes == 0:
             raise ValueError("no row has a class yet, so there is nothing to predict")
         if classes == 1:
-            return np.ones((len(x), 1))
-        probs = np.exp(np.asarray(self.model.log_probs(self._state(), self._prepared.encode(x)), float)[:, :classes])
+            return np.ones((len(self._encode(x)), 1))
+        probs = np.exp(np.asarray(self._model.log_probs(self._state(), self._encode(x)), float)[:, :classes])
         return probs / probs.sum(1, keepdims=True)
 
     def predict(self, x: Any) -> np.ndarray:
@@ -110,7 +114,7 @@ class Learner:
         if self.regression:
             if not classes_of(self._answers.values()):
                 raise ValueError("no row has a value yet, so there is nothing to predict")
-            return self.model.mean(self._state(), self._prepared.encode(check_points("x", x, self._pool.shape[1:])))
+            return self._model.mean(self._state(), self._encode(x))
         return label_array(self.classes)[self.predict_proba(x).argmax(1)]
 
     @cached_property
@@ -118,6 +122,19 @@ class Learner:
         if hasattr(self.model, "prepare"):
             return self.model.prepare(self._pool, self._target)
         return models.Prepared(self._pool, self._target, lambda x: x)
+
+    @property
+    def _model(self) -> Any:
+        return self._prepared.model or self.model
+
+    def _encode(self, x: Any) -> models.Points:
+        """`x` as the model sees it. A simulation predicts the same points every round, so the last are remembered."""
+        x = check_points("x", x, self._pool.shape[1:])
+        if self._encoded is not None and np.array_equal(x, self._encoded[0]):
+            return self._encoded[1]
+        encoded = self._prepared.encode(x)
+        self._encoded = (x.copy(), encoded.copy()) if x.nbytes < 2**26 else None
+        return encoded
 
     def _training_set(self) -> models.Answers | models.Measurements:
         pool = self._prepared.pool
@@ -133,8 +150,8 @@ class Learner:
         if self._fitted is None or told != before:
             key, answers = jax.random.key(self.seed), self._training_set()
             if before and told[: len(before)] == before and hasattr(self.model, "refit"):
-                state = self.model.refit(key, answers, state)
+                state = self._model.refit(key, answers, state)
             else:
-                state = self.model.fit(key, answers)
+                state = self._model.fit(key, answers)
             self._fitted = (told, state)
         return state

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
+import jax
 import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Int, PRNGKeyArray
@@ -18,12 +19,18 @@ Rows = Int[np.ndarray, "rows"]
 Criterion = str | Callable[[Array, Array], Array]
 
 _CHUNK = 4096  # candidates whose samples are held at once
+_SHORTLIST = 512  # candidates among which a batch is chosen by their samples
 
 _OVER_SAMPLES: dict[str, Callable[[Array, Array], Array]] = {
     "entropy": lambda pool, target: scores.entropy(pool),
     "bald": lambda pool, target: scores.bald(pool),
     "epig": scores.epig,
     "dial": scores.dial,
+}
+_JOINTLY: dict[str | None, Callable[..., Array]] = {
+    "bald": lambda key, pool, target, n, where: select.batch_bald(key, pool, n, labellings=1000, where=where),
+    "epig": lambda key, pool, target, n, where: select.batch_epig(key, pool, target, n, labellings=16, where=where),
+    "dial": lambda key, pool, target, n, where: select.batch_dial(pool, target, n, labellings=8, where=where),
 }
 
 
@@ -51,7 +58,7 @@ class Round:
     candidates: Rows
     width: int
 
-    def pick(self, criterion: Criterion, n: int) -> Rows:
+    def pick(self, criterion: Criterion, n: int, joint: bool) -> Rows:
         """The `n` best candidates, best first."""
         if criterion == "random":
             return self.candidates[:n]
@@ -59,12 +66,34 @@ class Round:
             return self._spread(n)
         if criterion == "coreset":
             return self._coreset(n)
-        if isinstance(criterion, str) and (batch := getattr(self.model, "batches", {}).get(criterion)):
-            rows = pad(self.candidates, self.width)
+        name = criterion if isinstance(criterion, str) else None
+        closed_form, batch = (getattr(self.model, part, {}).get(name) for part in ("criteria", "batches"))
+        joint = joint and n > 1
+        if batch and (joint or not closed_form):
+            rows = self._shortlist(criterion, max(_CHUNK, n)) if closed_form else pad(self.candidates, self.width)
             return rows[np.asarray(batch(self.state, self.pool[rows], self.target, n, self._real(rows)))]
+        if joint and name in _JOINTLY and not closed_form:
+            rows = self._shortlist(criterion, max(_SHORTLIST, 2 * n))
+            samples = self.model.samples(self.key, self.state, self.pool[rows])
+            key = jax.random.fold_in(self.key, 1)
+            return rows[np.asarray(_JOINTLY[name](key, samples, self._target_samples, n, self._real(rows)))]
+        if not joint:
+            return self._top(criterion, n)
+        ranking = self._top(criterion, len(self.candidates))[: 64 * n + _CHUNK]
+        first = np.unique(_flatten(self.pool[ranking]), axis=0, return_index=True)[1]
+        return ranking[np.argsort(~np.isin(np.arange(len(ranking)), first), kind="stable")[:n]]  # Copies go last.
+
+    def _top(self, criterion: Criterion, n: int) -> Rows:
         ranked = [self._best(criterion, rows, count, n) for rows, count in self._chunks()]
         rows, values = (np.concatenate(part) for part in zip(*ranked, strict=True))
         return rows[np.argsort(-values, kind="stable")[:n]]
+
+    def _shortlist(self, criterion: Criterion, size: int) -> Rows:
+        """The best rows alone are much alike, so half of a shortlist is left to chance."""
+        if len(self.candidates) <= size:
+            return pad(self.candidates, min(size, self.width))
+        best = self._top(criterion, len(self.candidates))[: size // 2]
+        return np.concatenate([best, self.candidates[~np.isin(self.candidates, best)]])[:size]
 
     def _chunks(self) -> Iterator[tuple[Rows, int]]:
         size = even_block(self.width, _CHUNK)

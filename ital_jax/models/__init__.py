@@ -9,6 +9,7 @@ from ital_jax import features, nets
 from ital_jax._checks import check_name
 from ital_jax.models._gp import GaussianProcess
 from ital_jax.models._linear import LinearRegression
+from ital_jax.models._manifold import Manifold
 from ital_jax.models._network import Network, adam
 from ital_jax.models._protocol import Answers, Measurements, Model, Points, Prepared, Regression, padded_size
 
@@ -17,6 +18,7 @@ __all__ = [
     "Answers",
     "GaussianProcess",
     "LinearRegression",
+    "Manifold",
     "Measurements",
     "Model",
     "Network",
@@ -29,6 +31,7 @@ __all__ = [
 ]
 
 NAMED: dict[str, Callable[[], Model | Regression]] = {
+    "manifold": Manifold,
     "mlp": lambda: Network(nets.MLP),
     "cnn": lambda: Network(nets.mnist_cnn),
     "resnet": lambda: Network(
@@ -47,9 +50,9 @@ NAMED: dict[str, Callable[[], Model | Regression]] = {
 
 
 def resolve(model: object, pool: Points) -> Model | Regression:
-    """The model for a name, a Linen module or a model; or, for None, the default for this pool."""
+    """The model for a name, a Linen module or a model; or, for None, the default."""
     if model is None:
-        model = "mlp"
+        model = "manifold"
     if isinstance(model, str):
         check_name("model", model, NAMED)
         if model == "cnn" and (pool.ndim not in (3, 4) or min(pool.shape[1:3]) < 16):

@@ -40,11 +40,13 @@ class Measurements(NamedTuple):
 
 
 class Prepared(NamedTuple):
-    """The pool and the target as a model sees them, and the function that encodes other points alike."""
+    """The pool and the target as a model sees them, the function that encodes other points alike, and the
+    model to use from now on, if it has learnt from the pool."""
 
     pool: Points
     target: Points
     encode: Callable[[Points], Points]
+    model: Any = None
 
 
 @runtime_checkable
@@ -57,6 +59,8 @@ class Model(Protocol):
     - `refit(key, answers, state)`: what `fit` would return, found sooner from the state of the first few answers.
     - `criteria`: a mapping from names to closed forms `(state, pool, target) -> scores`.
     - `batches`: a mapping from names to joint choices `(state, pool, target, n, where) -> rows`.
+    - `relevance(state, x)`: the chance that each point is relevant.
+    - `starts_cold`: true if it can be fitted and its default criterion used with fewer than two classes.
     - `criterion`: the name of its default criterion.
     - `candidates`: how many random rows to score in a round, if the whole pool would cost too much.
     """

@@ -1,6 +1,8 @@
 """From samples or features to rows of the pool. `where` marks the rows that may be picked."""
 
+from ital_jax.select._ascent import ascend
+from ital_jax.select._batches import batch_bald, batch_dial, batch_epig
 from ital_jax.select._geometric import coreset, cover
 from ital_jax.select._top import top_dial
 
-__all__ = ["coreset", "cover", "top_dial"]
+__all__ = ["ascend", "batch_bald", "batch_dial", "batch_epig", "coreset", "cover", "top_dial"]

@@ -51,7 +51,13 @@ def set_up(settings: Settings, criterion: str | None, seed: int) -> tuple[Learne
                 raise ValueError(f"{type(model).__name__} has no {name} to set")
             model = replace(model, **{name: value})
     learner = Learner(
-        task.pool, task.target, model=model, criterion=criterion, candidates=settings.candidates, seed=seed
+        task.pool,
+        task.target,
+        model=model,
+        criterion=criterion,
+        candidates=settings.candidates,
+        joint=not rules,
+        seed=seed,
     )
     if rules:
         learner.tell(task.initial, [task.answers[row] for row in task.initial])

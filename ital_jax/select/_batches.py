@@ -1,0 +1,131 @@
+"""Batches chosen jointly: greedily, each pick given every labelling of the picks before it.
+
+Labellings are enumerated while there are at most `labellings` of them, and from then on that many are kept.
+"""
+
+from collections.abc import Callable
+
+import jax
+import jax.numpy as jnp
+from jax import lax
+from jaxtyping import Array, Bool, Float, Int, PRNGKeyArray
+
+from ital_jax._blocks import map_blocks
+from ital_jax._checks import check_count
+from ital_jax._compile import jit, matmul, widen
+from ital_jax.scores import bald, entropy, epig
+from ital_jax.scores._pnml import regrets
+from ital_jax.scores._samples import Pool, Scores, Target, check_samples, flat, xlogx
+
+Labellings = Float[Array, "labellings samples"]  # each one's log-likelihood under each sample
+Mask = Bool[Array, "candidates"] | None
+Picks = Int[Array, "n"]
+
+
+def _grow(
+    pool: Pool,
+    n: int,
+    width: int,
+    where: Mask,
+    score: Callable[[Labellings], Scores],
+    prune: Callable[[Labellings, Array], Labellings],
+) -> Picks:
+    check_count("n", n, 1, pool.shape[1])
+    check_count("labellings", width)
+    # Exact copies of a pick have its answer, which no criterion over noisy labels can know. They go last.
+    prints = matmul(jnp.cos(jnp.arange(len(pool), dtype=pool.dtype)), jnp.exp(flat(pool))).reshape(pool.shape[1:])
+
+    def pick(state: tuple[Labellings, Array], step: Array) -> tuple[tuple[Labellings, Array], Array]:
+        labellings, rank = state  # A rank is 2 for a new row, 1 for a copy, 0 if left out, and -1 once picked.
+        best = jnp.where(rank == rank.max(), score(labellings), -jnp.inf).argmax()
+        longer = (labellings[:, None] + pool[:, best].T).reshape(-1, len(pool))
+        copies = (abs(prints - prints[best]) < 1e-6).all(1) & (rank == 2)
+        return (longer if len(longer) <= width else prune(longer, step), (rank - copies).at[best].set(-1)), best
+
+    state = (
+        jnp.zeros((1, len(pool)), pool.dtype),
+        2 * (jnp.ones(pool.shape[1], int) if where is None else where.astype(int)),
+    )
+    picks: list[Array] = []
+    while len(picks) < n and len(state[0]) < width:
+        state, best = pick(state, jnp.array(len(picks)))
+        picks.append(best[None])
+    if len(picks) < n:
+        picks.append(lax.scan(pick, state, jnp.arange(len(picks), n))[1])
+    return jnp.concatenate(picks)
+
+
+def _posteriors(labellings: Labellings) -> tuple[Float[Array, "labellings"], Labellings]:
+    """Each labelling's probability, and the log-posterior over the samples that it leads to."""
+    evidence = jax.nn.logsumexp(labellings, 1, keepdims=True)
+    return jax.nn.softmax(evidence[:, 0]), jnp.where(evidence > -jnp.inf, labellings - evidence, 0)
+
+
+def _resampler(key: PRNGKeyArray, width: int) -> Callable[[Labellings, Array], Labellings]:
+    """Systematic resampling, which leaves `width` labellings of equal weight."""
+
+    def resample(labellings: Labellings, step: Array) -> Labellings:
+        probs, posteriors = _posteriors(labellings)
+        total = jnp.cumsum(probs)
+        draws = (
+            jnp.arange(width) + jax.random.uniform(jax.random.fold_in(key, step), minval=0.01, maxval=0.99)
+        ) / width
+        return posteriors[jnp.searchsorted(total, draws * total[-1])]
+
+    return resample
+
+
+@jit("n", "labellings")
+def batch_bald(key: PRNGKeyArray, pool: Pool, n: int, *, labellings: int = 10_000, where: Mask = None) -> Picks:
+    """`n` distinct rows that greedily maximise I(θ; their labels): BatchBALD."""
+    check_samples(pool)
+    pool = lax.stop_gradient(widen(pool))
+    noise = entropy(pool) - bald(pool)
+
+    def score(so_far: Labellings) -> Scores:
+        probs, posteriors = _posteriors(so_far)
+
+        def block(pairs: Array, probs: Array, posteriors: Array) -> Array:
+            return -matmul(probs, xlogx(matmul(posteriors, jnp.exp(pairs))))
+
+        terms = map_blocks(block, flat(pool), probs, jnp.exp(posteriors), size=2**21 // len(so_far), axis=1)
+        return terms.reshape(pool.shape[1:]).sum(1) - noise
+
+    return _grow(pool, n, labellings, where, score, _resampler(key, labellings))
+
+
+@jit("n", "labellings")
+def batch_epig(
+    key: PRNGKeyArray, pool: Pool, target: Target, n: int, *, labellings: int = 128, where: Mask = None
+) -> Picks:
+    """`n` distinct rows that greedily maximise the mean over the target of I(their labels; y_u)."""
+    check_samples(pool, target)
+    pool, target = lax.stop_gradient((widen(pool), target))
+
+    def score(so_far: Labellings) -> Scores:
+        def add(total: Scores, one: tuple[Array, Array]) -> tuple[Scores, None]:
+            return total + one[0] * epig(pool, target, log_weights=one[1]), None
+
+        return lax.scan(add, jnp.zeros_like(pool[0, :, 0]), _posteriors(so_far))[0]
+
+    return _grow(pool, n, labellings, where, score, _resampler(key, labellings))
+
+
+@jit("n", "labellings", "reduction")
+def batch_dial(
+    pool: Pool, target: Target, n: int, *, labellings: int = 64, reduction: str = "mean_log", where: Mask = None
+) -> Picks:
+    """`n` distinct rows that greedily minimise the regret under their worst labelling (4.5). The worst are kept."""
+    check_samples(pool, target)
+    pool, target = lax.stop_gradient((widen(pool), target))
+
+    def score(so_far: Labellings) -> Scores:
+        def worsen(worst: Array, one: Array) -> tuple[Array, None]:
+            return jnp.maximum(worst, regrets(flat(pool) + one[:, None], target, reduction)), None
+
+        return -lax.scan(worsen, jnp.full_like(flat(pool)[0], -jnp.inf), so_far)[0].reshape(pool.shape[1:]).max(1)
+
+    def keep_worst(so_far: Labellings, _: Array) -> Labellings:
+        return so_far[lax.top_k(regrets(so_far.T, target, reduction), labellings)[1]]
+
+    return _grow(pool, n, labellings, where, score, keep_worst)
