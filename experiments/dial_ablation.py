@@ -41,7 +41,7 @@ def accuracy(data, criterion, seed, shared=True, target_size=100, **options):
     return 100 * float(curve["accuracy"][1:].mean())
 
 
-def main(data: str):
+def main(data: str = "digits"):
     _, seeds, calls = SETTINGS[data]
     rows = []
     for variant, options in VARIANTS.items():

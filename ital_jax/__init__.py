@@ -1,18 +1,36 @@
 """Information-theoretic active learning in JAX. Each name is imported when it is first used."""
 
-from importlib import import_module
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
+
+from ital_jax._lazy import lazy_names
 
 if TYPE_CHECKING:
-    from ital_jax import channels, datasets, gp, linear, models, nets, report, scores, select, separators, sweeps
-    from ital_jax.learner import IRRELEVANT, Learner
+    from ital_jax import (
+        channels,
+        datasets,
+        features,
+        files,
+        gp,
+        linear,
+        models,
+        nets,
+        report,
+        scores,
+        select,
+        separators,
+        sweeps,
+    )
+    from ital_jax.learner import IRRELEVANT, SKIP, Learner
     from ital_jax.simulation import simulate
 
 __all__ = [
     "IRRELEVANT",
+    "SKIP",
     "Learner",
     "channels",
     "datasets",
+    "features",
+    "files",
     "gp",
     "linear",
     "models",
@@ -25,15 +43,9 @@ __all__ = [
     "sweeps",
 ]
 
-_HOMES = {"IRRELEVANT": "learner", "Learner": "learner", "simulate": "simulation"}
+_HOMES = {"IRRELEVANT": "learner", "SKIP": "learner", "Learner": "learner", "simulate": "simulation"}
 
-
-def __getattr__(name: str) -> Any:
-    if name in _HOMES:
-        return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
-    if name in __all__:
-        return import_module(f"{__name__}.{name}")
-    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+__getattr__ = lazy_names(__name__, {name: _HOMES.get(name, name) for name in __all__})
 
 
 def __dir__() -> list[str]:

@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 
 from ital_jax._checks import check_count
-from ital_jax.learner import IRRELEVANT, Learner
-from ital_jax.learner._answers import as_list, codes_of
+from ital_jax.learner import Learner
+from ital_jax.learner._answers import Answer, as_list, codes_of
 
 _FLOOR = 1e-6  # the least probability that the log-loss charges, as for a class that has not been seen
 
@@ -73,7 +73,7 @@ def simulate(
 
 def _measure(learner: Learner, x_test: Any, y_test: list) -> Point | RegressionPoint:
     told = list(learner.answers.values())
-    relevant = len(told) - told.count(IRRELEVANT)
+    relevant = sum(not isinstance(label, Answer) for label in told)
     if learner.regression:
         errors = learner.predict(x_test) - y_test if relevant else np.nan
         return RegressionPoint(len(told), float(np.sqrt(np.mean(np.square(errors)))), relevant)

@@ -9,8 +9,12 @@ EXAMPLES = {page.name: re.findall(r"```python\n(.*?)```", page.read_text(encodin
 
 
 @pytest.mark.parametrize("page", [name for name, blocks in EXAMPLES.items() if blocks])
-def test_the_examples_run(page):
-    exec("\n".join(EXAMPLES[page]), {})
+def test_the_examples_run(page, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    code = "\n".join(EXAMPLES[page])
+    if "import torch" in code:
+        pytest.importorskip("torch")
+    exec(code, {})
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

@@ -1,4 +1,4 @@
-"""The ResNet with random weights in PyTorch's layout. `experiments/resnet_check.py` compares the real ones."""
+"""The ResNet with random weights in PyTorch's layout. `experiments/pretrained_check.py` compares the real ones."""
 
 from dataclasses import replace
 
@@ -8,7 +8,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 from ital_jax import Learner, features, models, nets
-from ital_jax.features import _images
+from ital_jax.features import _cache, _images
 
 IMAGES = np.random.default_rng(0).integers(0, 256, (20, 32, 32, 3), np.uint8)
 
@@ -32,7 +32,7 @@ def variables():
 
 
 def test_features_are_computed_once(variables, tmp_path, monkeypatch):
-    monkeypatch.setattr(_images, "cache_folder", lambda: tmp_path)
+    monkeypatch.setattr(_cache, "cache_folder", lambda: tmp_path)
     monkeypatch.setattr(_images, "resnet18_variables", lambda: variables)
     found = features.resnet18_features(IMAGES, 32)
     expected = jax.jit(nets.ResNet18(0).apply)(variables, features.normalize_images(IMAGES))

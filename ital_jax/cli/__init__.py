@@ -1,14 +1,15 @@
 """The `ital` command. Its modules import the rest of the package only once a command runs, so `--help` is quick."""
 
 import sys
+import warnings
 
 import typer
 
-from ital_jax.cli import _run
+from ital_jax.cli import _label, _run, _score
 
 app = typer.Typer(add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False, no_args_is_help=True)
-app.command()(_run.run)
-app.command()(_run.report)
+for _command in (_label.suggest, _label.predict, _score.score, _run.run, _run.report):
+    app.command()(_command)
 
 
 @app.callback()
@@ -18,6 +19,7 @@ def _about() -> None:
 
 def main() -> None:
     """Run the command. Bad input ends with one line on stderr and exit status 2."""
+    warnings.formatwarning = lambda message, *_, **__: f"ital: {message}\n"
     try:
         app(prog_name="ital")
     except (ValueError, OSError) as error:

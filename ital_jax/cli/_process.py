@@ -1,8 +1,21 @@
-"""What a command sets up for its own process."""
+"""What the commands share."""
 
 import os
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Annotated
+
+from typer import Option
 
 from ital_jax._storage import cache_folder
+
+Out = Annotated[Path | None, Option(help="The CSV file to write. Default: stdout.")]
+Key = Annotated[str | None, Option(help="The array to read from a .npz file that holds several.")]
+Seed = Annotated[int, Option(help="The source of all randomness.")]
+
+
+def rounded(values: Iterable[float], digits: int = 4) -> list[float]:
+    return [float(f"{value:.{digits}g}") for value in values]
 
 
 def cache_compilations() -> None:

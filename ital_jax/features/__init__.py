@@ -2,8 +2,16 @@
 
 from ital_jax.features._gradients import gradient_histograms
 from ital_jax.features._graph import Graph, neighbour_graph
-from ital_jax.features._images import from_pytorch, normalize_images, resnet18_features, resnet18_variables
+from ital_jax.features._images import (
+    from_pytorch,
+    normalize_images,
+    resnet18_features,
+    resnet18_forward,
+    resnet18_variables,
+)
 from ital_jax.features._scaling import Projection, project
+from ital_jax.features._tables import table_encoder
+from ital_jax.features._text import sentence_features
 
 __all__ = [
     "Graph",
@@ -14,5 +22,8 @@ __all__ = [
     "normalize_images",
     "project",
     "resnet18_features",
+    "resnet18_forward",
     "resnet18_variables",
+    "sentence_features",
+    "table_encoder",
 ]

@@ -1,7 +1,6 @@
 """ResNet-18's ImageNet weights, and images as its features."""
 
 import functools
-import hashlib
 from typing import Any
 
 import jax
@@ -9,7 +8,7 @@ import numpy as np
 from jaxtyping import Array, Float, PyTree, UInt8
 
 from ital_jax._compile import jit
-from ital_jax._storage import cache_folder, replacing
+from ital_jax.features._cache import cached
 
 Pictures = UInt8[np.ndarray, "images height width 3"]
 
@@ -54,15 +53,16 @@ def _forward(variables: PyTree, x: Array, size: int) -> Any:
     return ResNet18(0).apply(variables, jax.image.resize(x, (len(x), size, size, 3), "bicubic"))
 
 
+def resnet18_forward(images: Pictures, size: int) -> Float[np.ndarray, "images 512"]:
+    """The frozen network's features of one batch of images, at `size` × `size` pixels."""
+    return np.asarray(_forward(resnet18_variables(), normalize_images(images), size))
+
+
 def resnet18_features(images: Pictures, size: int = 96) -> Float[np.ndarray, "images 512"]:
-    """The frozen network's features of the images at `size` × `size` pixels. They are cached on disk by content."""
-    digest = hashlib.sha256(f"{WEIGHTS} {size} {images.shape} {images.dtype}".encode())
-    digest.update(np.ascontiguousarray(images).data)
-    path = cache_folder() / "features" / f"{digest.hexdigest()}.npy"
-    if not path.exists():
+    """`resnet18_forward` of any number of images, cached on disk by content."""
+
+    def compute() -> np.ndarray:
         batches = (images[np.arange(start, start + _BATCH) % len(images)] for start in range(0, len(images), _BATCH))
-        features = [_forward(resnet18_variables(), normalize_images(batch), size) for batch in batches]
-        path.parent.mkdir(parents=True, exist_ok=True)
-        with replacing(path) as partial:
-            np.save(partial, np.concatenate(features)[: len(images)])
-    return np.load(path)
+        return np.concatenate([resnet18_forward(batch, size) for batch in batches])[: len(images)]
+
+    return cached(f"{WEIGHTS} {size} {images.shape} {images.dtype}", np.ascontiguousarray(images).data, compute)

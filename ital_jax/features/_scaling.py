@@ -54,6 +54,8 @@ def _column_units(sample: np.ndarray) -> np.ndarray:
     low, high = np.quantile(sample, [0.005, 0.995], axis=0)
     rare = (sample == np.median(sample, 0)).mean(0) > 0.5
     unit = np.maximum(sample.clip(low, high).std(0), np.where(rare, np.ptp(sample, axis=0) / 4, 0))
+    # A yes-or-no column, such as a category's, differs by one unit however rare it is.
+    unit = np.where(((sample == sample.min(0)) | (sample == sample.max(0))).all(0), np.ptp(sample, axis=0), unit)
     small, large = np.quantile(unit, [0.25, 0.95])
     if len(unit) >= 64 and large < 10 * small:  # Many alike columns are pixels or an embedding, which share a unit.
         unit = np.maximum(unit, large)

@@ -3,9 +3,7 @@
 `fit` is expectation propagation. `gp.bayes` has the same model in NumPyro, and `gp.one_vs_rest` more than two classes.
 """
 
-from importlib import import_module
-from types import ModuleType
-
+from ital_jax._lazy import lazy_names
 from ital_jax.gp import manifold, one_vs_rest
 from ital_jax.gp._ep import Sites, fit
 from ital_jax.gp._hyper import learn_kernel
@@ -40,7 +38,4 @@ __all__ = [
 ]
 
 
-def __getattr__(name: str) -> ModuleType:
-    if name == "bayes":  # NumPyro takes a second to import.
-        return import_module(f"{__name__}.bayes")
-    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+__getattr__ = lazy_names(__name__, {"bayes": "bayes"})  # NumPyro takes a second to import.

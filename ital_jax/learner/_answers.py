@@ -12,12 +12,15 @@ class Answer(enum.Enum):
     """An answer that is no class."""
 
     IRRELEVANT = "irrelevant"
+    SKIP = "skip"
 
     def __repr__(self) -> str:
         return self.name
 
 
-IRRELEVANT = Answer.IRRELEVANT
+IRRELEVANT, SKIP = Answer.IRRELEVANT, Answer.SKIP
+
+MOST_CLASSES = 1000
 
 
 def as_list(values: Any) -> list:
@@ -45,12 +48,19 @@ def check_answers(rows: Any, labels: Any, pool_size: int, numeric: bool) -> dict
     answers: dict[int, Hashable] = {}
     for row, label in zip(rows, labels, strict=True):
         if not isinstance(label, str | int | float | Answer) or label != label:
-            raise ValueError(f"the label of row {row} is {label!r}; a label is a string, a number or IRRELEVANT")
+            raise ValueError(f"the label of row {row} is {label!r}; a label is a string, a number, IRRELEVANT or SKIP")
         if numeric and not isinstance(label, Answer) and (isinstance(label, str) or not np.isfinite(label)):
             raise ValueError(f"the label of row {row} is {label!r}, but a regression needs a finite number")
         if answers.setdefault(row, label) != label:
             raise ValueError(f"row {row} is given two labels, {answers[row]!r} and {label!r}")
     return answers
+
+
+def check_limits(answers: dict[int, Hashable], regression: bool, most_answers: int | None) -> None:
+    if most_answers is not None and len(answers) > most_answers:
+        raise ValueError(f"this model takes at most {most_answers:,} answers, not {len(answers):,}")
+    if not regression and (classes := len(classes_of(answers.values()))) > MOST_CLASSES:
+        raise ValueError(f"there can be at most {MOST_CLASSES:,} classes, not {classes:,}; is this a regression?")
 
 
 def classes_of(labels: Iterable[Hashable]) -> list:

@@ -83,6 +83,15 @@ class Round:
         first = np.unique(_flatten(self.pool[ranking]), axis=0, return_index=True)[1]
         return ranking[np.argsort(~np.isin(np.arange(len(ranking)), first), kind="stable")[:n]]  # Copies go last.
 
+    def scores(self, criterion: Criterion, rows: Rows) -> np.ndarray:
+        if self.state is None or criterion == "coreset":
+            return np.full(len(rows), np.nan)
+        size = min(padded_size(len(rows)), _CHUNK)
+        parts = (rows[start : start + size] for start in range(0, len(rows), size))
+        return np.concatenate(
+            [self._best(criterion, pad(part, size), len(part), size)[1] for part in parts], dtype=float
+        )
+
     def _top(self, criterion: Criterion, n: int) -> Rows:
         ranked = [self._best(criterion, rows, count, n) for rows, count in self._chunks()]
         rows, values = (np.concatenate(part) for part in zip(*ranked, strict=True))

@@ -14,8 +14,6 @@ from ital_jax._checks import check_name
 from ital_jax.gp import one_vs_rest
 from ital_jax.models._protocol import Answers, Points, Prepared, padded_classes, padded_size
 
-MOST_LABELS = 4096
-
 
 class Fit(NamedTuple):
     posterior: gp.Posterior
@@ -43,6 +41,7 @@ class GaussianProcess:
     components: int | None = None
     draws: int = 100
     criterion: str = "ual"
+    most_answers = 4096
 
     def __post_init__(self) -> None:
         check_name("inference", self.inference, ("ep", "nuts", "svi"))
@@ -66,8 +65,6 @@ class GaussianProcess:
     def refit(self, key: PRNGKeyArray, answers: Answers, state: Fit | None) -> Fit:
         answers = answers.relevant()
         labels, classes = len(answers.y), answers.classes
-        if labels > MOST_LABELS:
-            raise ValueError(f"the GP takes at most {MOST_LABELS} labels, not {labels}; use model='mlp'")
         x, y = answers.padded(padded_size(labels))
         latents = np.arange(padded_classes(classes))
         used = latents < classes if classes > 2 else None

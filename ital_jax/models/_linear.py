@@ -30,6 +30,13 @@ class LinearRegression:
     criterion: str = "V"
 
     @property
+    def criteria(self) -> dict[str, Callable[..., Array]]:
+        def score(criterion: str, state: Fit, pool: Points, target: Points) -> Array:
+            return linear.score(pool, criterion, target, state.ridge, labelled=state.x)
+
+        return {criterion: partial(score, criterion) for criterion in linear.CRITERIA}
+
+    @property
     def batches(self) -> dict[str, Callable[..., Array]]:
         def design(criterion: str, state: Fit, pool: Points, target: Points, n: int, where: np.ndarray) -> Array:
             return linear.design(pool, n, criterion, target, state.ridge, labelled=state.x, where=where)

@@ -14,7 +14,6 @@ from ital_jax.gp import manifold
 from ital_jax.models._protocol import Answers, Points, Prepared, padded_classes, padded_size
 from ital_jax.models._relevance import prior_relevance
 
-MOST_ANSWERS = 8192
 _COMPONENTS = 40
 _MOST_TARGETS, _STAND_INS = 512, 600  # reference points from the target, and from the pool
 _CHUNK = 65_536
@@ -37,7 +36,8 @@ class Manifold:
     draws: int = 50
     candidates: int = 50_000
     criterion: str = "ual"
-    starts_cold = True
+    starts_cold = ("ual",)
+    most_answers = 8192
     kernel: Any = field(default=None, repr=False)  # These three are filled in by `prepare`.
     references: Any = field(default=None, repr=False)
     targets: int = field(default=0, repr=False)
@@ -84,8 +84,6 @@ class Manifold:
         return Prepared(encode(pool), np.asarray(references.x)[: len(parts[0])], lambda x: encode(describe(x)), model)
 
     def fit(self, key: PRNGKeyArray, answers: Answers) -> manifold.Posterior:
-        if len(answers.y) > MOST_ANSWERS:
-            raise ValueError(f"this model takes at most {MOST_ANSWERS} answers, not {len(answers.y)}; use model 'mlp'")
         x, y = answers.padded(padded_size(len(answers.y)))
         where, classes = np.arange(len(y)) < len(answers.y), padded_classes(max(answers.classes, 10))
         return manifold.fit(self.kernel, x, y, where, classes, self._target, self.shares)

@@ -60,7 +60,8 @@ class Model(Protocol):
     - `criteria`: a mapping from names to closed forms `(state, pool, target) -> scores`.
     - `batches`: a mapping from names to joint choices `(state, pool, target, n, where) -> rows`.
     - `relevance(state, x)`: the chance that each point is relevant.
-    - `starts_cold`: true if it can be fitted and its default criterion used with fewer than two classes.
+    - `starts_cold`: the names of the criteria that it can be fitted for with fewer than two classes.
+    - `most_answers`: the limit beyond which `tell` refuses.
     - `criterion`: the name of its default criterion.
     - `candidates`: how many random rows to score in a round, if the whole pool would cost too much.
     """

@@ -1,0 +1,110 @@
+"""Users' own functions as models."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array, PRNGKeyArray
+
+from ital_jax.models._protocol import Answers, Points, padded_size
+
+
+class _FromSamples:
+    def samples(self, key: PRNGKeyArray, state: Any, x: Points) -> Array:
+        raise NotImplementedError
+
+    def log_probs(self, state: Any, x: Points) -> Array:
+        samples = self.samples(jax.random.key(0), state, x)
+        return jax.nn.logsumexp(samples, 0) - np.log(len(samples))
+
+    def embed(self, state: Any, x: Points) -> Array:
+        return jnp.asarray(x).reshape(len(x), -1)
+
+
+@dataclass(frozen=True)
+class Sampler(_FromSamples):
+    """A function `(key, x_labelled, y, x) -> [samples, points, classes]` of log-probabilities, with `y` from 0."""
+
+    function: Callable[[PRNGKeyArray, Points, np.ndarray, Points], Any]
+
+    def fit(self, key: PRNGKeyArray, answers: Answers) -> Answers:
+        return answers.relevant()
+
+    def samples(self, key: PRNGKeyArray, state: Answers, x: Points) -> Array:
+        return jnp.asarray(self.function(key, *state, x))
+
+
+@dataclass(frozen=True)
+class NumPyro(_FromSamples):
+    """A NumPyro model `(x, y)` that observes `y` at one Bernoulli or Categorical site, under NUTS.
+
+    Its latent variables must not depend on the number of rows.
+    """
+
+    model: Callable[[Array, Array], Any]
+    draws: int = 200
+    warmup: int = 300
+
+    def fit(self, key: PRNGKeyArray, answers: Answers) -> dict[str, Array]:
+        answers = answers.relevant()
+        rows = np.arange(padded_size(len(answers.y)))
+        return self._infer(key, *(part[rows % len(answers.y)] for part in answers), rows < len(answers.y))
+
+    def samples(self, key: PRNGKeyArray, state: dict[str, Array], x: Points) -> Array:
+        return self._predict(state, x)
+
+    @cached_property
+    def _infer(self) -> Callable:
+        from numpyro.infer import MCMC, NUTS
+        from numpyro.primitives import Messenger
+
+        def masked(x: Array, y: Array, where: Array) -> None:
+            class MaskPadding(Messenger):
+                def process_message(self, message: dict) -> None:
+                    if message["type"] == "sample" and message["value"] is y:
+                        message["fn"] = message["fn"].mask(where)
+
+            with MaskPadding():
+                self.model(x, y)
+
+        def infer(key: PRNGKeyArray, *data: Array) -> dict[str, Array]:
+            chain = MCMC(NUTS(masked), num_warmup=self.warmup, num_samples=self.draws, progress_bar=False)
+            chain.run(key, *data)
+            return chain.get_samples()
+
+        return jax.jit(infer)
+
+    @cached_property
+    def _predict(self) -> Callable:
+        from numpyro import handlers
+
+        def predict(draw: dict[str, Array], x: Array) -> Array:
+            y = jnp.zeros(len(x), int)
+            # Deterministic sites were recorded at the labelled rows, and must be computed anew.
+            model = handlers.substitute(
+                self.model, substitute_fn=lambda site: draw.get(site["name"]) if site["type"] == "sample" else None
+            )
+            for site in handlers.trace(model).get_trace(x, y).values():
+                if site["value"] is y and site["fn"].has_enumerate_support:
+                    return site["fn"].log_prob(site["fn"].enumerate_support()).T
+            raise ValueError("the NumPyro model must pass y as obs= to a Bernoulli or Categorical site")
+
+        return jax.jit(jax.vmap(predict, (0, None)))
+
+
+@dataclass(frozen=True, eq=False)
+class Stored(_FromSamples):
+    """Samples that are already drawn, `[samples, points, classes]`. A point is its number among them."""
+
+    values: np.ndarray
+    starts_cold = ("entropy", "bald", "epig", "dial")
+
+    def fit(self, key: PRNGKeyArray, answers: Answers) -> np.ndarray:
+        return self.values
+
+    def samples(self, key: PRNGKeyArray, state: np.ndarray, x: Points) -> Array:
+        return jnp.asarray(state[:, x[:, 0]])

@@ -1,0 +1,221 @@
+"""The commands on users' files, called in this process."""
+
+import io
+import re
+import sys
+
+import numpy as np
+import oracles
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose
+from PIL import Image
+from scipy.special import log_softmax
+
+from ital_jax import IRRELEVANT, SKIP, cli, files
+from ital_jax.features import _cache, _tables
+from ital_jax.files import _images, _layout
+
+_random = np.random.default_rng(0)
+KIND = np.arange(90) % 3
+POOL = pd.DataFrame(
+    {
+        "id": [f"{i:04}" for i in _random.permutation(90)],
+        "length": (10 * KIND + _random.normal(size=90) - 5).round(2),
+        "mass": (3000 + 900 * (KIND == 1) + 99 * _random.normal(size=90)).round(1),
+        "island": np.array(["North", "South", "Île"])[KIND],
+        "species": ["NA", "1", "irrelevant", "NA", "1", "skip"] + [""] * 84,
+    }
+)
+POOL.loc[7, "mass"] = np.nan
+TARGET = POOL[KIND < 2].tail(30).drop(columns="species")
+CLEAN = POOL.to_csv(index=False)
+
+
+@pytest.fixture
+def command(tmp_path, monkeypatch, capfd):
+    """The exit status, the table on stdout, and stderr."""
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(_cache, "cache_folder", lambda: tmp_path / "cache")
+    for name in ("JAX_COMPILATION_CACHE_DIR", "JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS"):
+        monkeypatch.setenv(name, "0")  # JAX has read them already; this keeps the command from setting them.
+    (tmp_path / "pool.csv").write_text(CLEAN, encoding="utf-8")
+    TARGET.to_csv("target.csv", index=False)
+
+    def run(line):
+        monkeypatch.setattr(sys, "argv", ["ital", *line.split()])
+        with pytest.raises(SystemExit) as stop:
+            cli.main()
+        out, err = capfd.readouterr()
+        return stop.value.code, pd.read_csv(io.StringIO(out), dtype=str, keep_default_na=False) if out else None, err
+
+    return run
+
+
+def read(path, label="species", **dialect):
+    data, answers = files.read_pool(
+        path, label, None, files.Dialect(**dialect), array=None, ignore=(), regression=False
+    )
+    return _tables.table_encoder(data.points)("pool", data.points), answers, data.about
+
+
+def test_the_loop(command, tmp_path):
+    status, picks, err = command("suggest pool.csv --target target.csv --label species -n 4")
+    rows = picks["row"].astype(int)
+    assert (status, list(picks)[:4]) == (0, ["row", "line", "score", "id"])
+    assert rows.min() > 5 and (KIND[rows] < 2).all()
+    assert (picks["line"].astype(int) == rows + 2).all()
+    assert picks["id"].tolist() == POOL["id"][rows].tolist()
+    assert "4 labelled in 2 classes, 1 irrelevant, 1 skipped" in err and "Left to gain" in err
+    _, found, _ = command("predict pool.csv --target target.csv --label species")
+    assert list(found)[:4] == ["row", "prediction", "confidence", "relevant"]
+    assert found["prediction"][KIND < 2].tolist() == ["NA", "1"] * 30
+    assert found["relevant"].astype(float)[KIND == 2].max() < found["relevant"].astype(float)[KIND < 2].min()
+    assert len(command("predict pool.csv --on target.csv --label species")[1]) == 30
+    assert (tmp_path / "pool.csv").read_text(encoding="utf-8") == CLEAN
+
+
+SAVED = {
+    "semicolons and decimal commas": POOL.to_csv(index=False, sep=";", decimal=","),
+    "tabs": POOL.to_csv(index=False, sep="\t"),
+    "byte-order mark and CRLF": "\ufeff" + CLEAN.replace("\n", "\r\n"),
+    "blank rows": CLEAN.replace("\n", "\n\n,,,,\n", 3),
+    "title": '"Birds,\nspring",,,,\n\n' + CLEAN,
+    "spaces and case": CLEAN.replace("species", " Species ")
+    .replace("irrelevant", " IRRELEVANT")
+    .replace("North", "north ", 5)
+    .replace(",NA\n", ", NA \n"),
+    "labels 1 and 1.0": CLEAN.replace(",1\n", ",1.0\n", 1),
+    "grouped thousands": re.sub(r",(\d)(\d{3}\.\d),", r',"\1,\2",', CLEAN),
+    "missing as NA": POOL.to_csv(index=False, na_rep="NA"),
+    "an index column": POOL.to_csv(),
+    "columns in another order": POOL.iloc[:, ::-1].to_csv(index=False),
+    "a repeated header": CLEAN + CLEAN.splitlines()[0],
+}
+
+
+@pytest.mark.parametrize("large", [False, True])
+@pytest.mark.parametrize("text", SAVED.values(), ids=SAVED)
+def test_a_file_as_people_save_it_reads_as_the_clean_one(text, large, tmp_path, monkeypatch):
+    (tmp_path / "clean.csv").write_bytes(CLEAN.encode())
+    (tmp_path / "saved.csv").write_bytes(text.encode())
+    expected = read(tmp_path / "clean.csv")[0]
+    monkeypatch.setattr(_layout, "_LARGE", 0 if large else 2**30)
+    features, answers, about = read(tmp_path / "saved.csv")
+    assert_allclose(features, expected, atol=1e-4)
+    assert features.shape == (90, 5)
+    assert answers == dict(enumerate(["NA", "1", IRRELEVANT, "NA", "1", SKIP]))
+    assert about["id"].tolist() == POOL["id"].tolist()
+
+
+def test_lines_are_a_spreadsheets(tmp_path):
+    (tmp_path / "pool.csv").write_text('"A\ntitle"\n\nx,y,label\n1,2,"a\nb"\n\n3,5,\n')
+    assert read(tmp_path / "pool.csv", "label")[2]["line"].tolist() == [4, 6]
+
+
+def test_workbooks_and_parquet(command, tmp_path):
+    POOL.to_excel("pool.xlsx", index=False, startrow=2, startcol=1)
+    POOL.to_parquet("pool.parquet")
+    expected = read(tmp_path / "pool.csv")
+    for name, first_line in (("pool.xlsx", 4), ("pool.parquet", 2)):
+        features, answers, about = read(tmp_path / name)
+        assert_allclose(features, expected[0], atol=1e-4)
+        assert (answers, about["line"][0]) == (expected[1], first_line)
+
+
+@pytest.mark.parametrize(
+    ("content", "options", "message"),
+    [
+        (CLEAN.encode("cp1252"), "", "--encoding"),
+        (CLEAN, "--label specie", "has no column 'specie'; its columns are id, length"),
+        (CLEAN.replace(str(POOL["mass"][3]), "inf"), "", "line 5 of bad.csv: 'inf' in column 'mass'"),
+        (CLEAN.replace(str(POOL["mass"][3]), "heavy"), "", "'heavy' in column 'mass' is not a finite number"),
+        ('x,species\n"1,234",a\n"2,345",b\n', "", "--decimal"),
+        ("x,day,species\n1,01/02/2024,a\n5,03/04/2024,b\n", "", "the day or the month"),
+        (CLEAN + "1,2,3,4,5,6\n", "", "line 92 of bad.csv has more cells"),
+        (CLEAN.replace("mass", "Length"), "", "two columns named"),
+        (CLEAN.replace("mass", "weight"), "--target target.csv", "the target lacks these columns of the pool: weight"),
+        ("", "", "empty"),
+        (CLEAN.splitlines()[0], "", "no rows"),
+        (CLEAN, "--out bad.csv", "never written to"),
+        (CLEAN, "--label length", "--regression"),
+        (CLEAN, "--label island --regression", "is not a number"),
+    ],
+    ids=lambda value: str(value)[-20:],
+)
+def test_bad_input_gets_one_line(command, tmp_path, content, options, message):
+    content = content if isinstance(content, bytes) else content.encode()
+    (tmp_path / "bad.csv").write_bytes(content)
+    status, table, err = command(f"suggest bad.csv --label species {options}")
+    assert (status, table, len(err.splitlines())) == (2, None, 1)
+    assert message in err
+    assert (tmp_path / "bad.csv").read_bytes() == content
+
+
+def test_text_cannot_become_a_formula(tmp_path):
+    files.write_csv(pd.DataFrame({"=h": ["=1+1", " @a", "-1", "-1,5", "-1+2", "+x", "a"]}), tmp_path / "out.csv")
+    cells = pd.read_csv(tmp_path / "out.csv", header=None)[0].tolist()
+    assert cells == ["'=h", "'=1+1", "'@a", "-1", "-1,5", "'-1+2", "'+x", "a"]
+
+
+def test_regression(command):
+    table = POOL[["length"]].assign(other=_random.normal(size=90), y=(2 * POOL["length"] + 1).where(POOL.index < 9))
+    table.to_csv("numbers.csv", index=False, sep=";", decimal=",")
+    assert command("suggest numbers.csv --label y --regression -n 3")[1]["row"].astype(int).min() >= 9
+    assert_allclose(
+        command("predict numbers.csv --label y --regression")[1]["prediction"].astype(float),
+        2 * POOL["length"] + 1,
+        atol=0.05,
+    )
+
+
+def test_embeddings(command, tmp_path):
+    np.savez("pool.npz", x=np.eye(5)[KIND] + 0.05 * _random.normal(size=(90, 5)), other=KIND)
+    np.save("objects.npy", np.array([{}]))
+    (tmp_path / "labels.csv").write_text("row,label\n1,b\n0,a\n2,c\n5,\n")
+    assert command("predict pool.npz --key x --labels labels.csv")[1]["prediction"].tolist() == list("abc") * 30
+    assert "--key" in command("suggest pool.npz")[2]
+    assert "never loaded" in command("suggest objects.npy")[2]
+    (tmp_path / "labels.csv").write_text("row,label\n90,b\n")
+    assert (
+        "line 2 of labels.csv: the pool has no row '90'" in command("suggest pool.npz --key x --labels labels.csv")[2]
+    )
+
+
+def test_pictures(command, tmp_path, monkeypatch):
+    calls = []
+    monkeypatch.setattr(_images, "resnet18_forward", lambda images, size: calls.append(size) or images.mean((1, 2)))
+    (tmp_path / "pictures").mkdir()
+    for i in range(20):
+        Image.new("RGB", (30, 20), (200 * (i % 2), 2 * i, 0)).save(f"pictures/{i:02}.png")
+    (tmp_path / "pictures" / "._00.png").write_text("not a picture")
+    (tmp_path / "labels.csv").write_text("File,label\n00.png,dark\n01.png,red\n")
+    assert command("suggest pictures --labels labels.csv -n 6 --contact-sheet picks.png")[1]["file"].min() > "01.png"
+    assert Image.open("picks.png").height > 300
+    assert command("predict pictures --labels labels.csv")[1]["prediction"].tolist() == ["dark", "red"] * 10
+    assert len(calls) == 20
+
+
+def test_score_takes_the_stated_layout_and_values(command):
+    weights = _random.normal(size=(30, 4, 3))
+    pool, target = (_random.normal(size=(count, 4)) @ weights for count in (50, 20))
+    for name, logits in (("pool", pool), ("target", target)):
+        np.save(name, logits.swapaxes(0, 1))
+    line = "score pool.npy --target target.npy --axes points,samples,classes --values"
+    expected = oracles.epig(log_softmax(pool, -1), log_softmax(target, -1))
+    _, table, err = command(f"{line} logits")
+    assert_allclose(table["score"].astype(float), expected, rtol=1e-3)
+    assert err == ""
+    assert command(f"{line} logits -n 3")[1]["row"].astype(int)[0] == expected.argmax()
+    assert command(f"{line} log-probs")[0] == command("score pool.npy --values logits")[0] == 2
+    np.save("target", _random.permuted(target, axis=0).swapaxes(0, 1))
+    assert "do not look like the same models" in command(f"{line} logits")[2]
+
+
+def test_score_converts_one_sigmoid_output(command):
+    positive = _random.random((8, 5))
+    np.save("pool", positive)
+    table = command("score pool.npy --axes samples,points --values probs --criterion bald")[1]
+    assert_allclose(
+        table["score"].astype(float), oracles.bald(np.log(np.stack([1 - positive, positive], -1))), atol=1e-5
+    )

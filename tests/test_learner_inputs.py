@@ -1,0 +1,137 @@
+"""What `Learner` takes, and what it keeps."""
+
+import json
+
+import jax
+import numpy as np
+import numpyro
+import numpyro.distributions as dist
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from scipy import sparse
+from scipy.special import log_softmax
+from skactiveml.utils import MISSING_LABEL, call_func
+from test_learner import ANSWERS, POOL, TARGET, X_TEST, Y_TEST, Hyperplanes, Y, told
+
+from ital_jax import IRRELEVANT, SKIP, Learner, features, simulate
+from ital_jax.features import _tables
+from ital_jax.integrations.skactiveml import ItalStrategy
+
+
+def test_a_frame_is_read_by_position_and_by_column_name():
+    frame = pd.DataFrame(POOL, columns=list("abcd"), index=np.arange(400)[::-1] + 1000).assign(id=np.arange(400) * 7)
+    target = pd.DataFrame(TARGET, columns=list("ABCD")).iloc[:, ::-1]
+    assert_array_equal(Learner(frame, target).ask(3), Learner(POOL, TARGET).ask(3))
+    with pytest.raises(ValueError, match="lacks these columns of the pool: d"):
+        Learner(frame, target.drop(columns="D"))
+    with pytest.raises(ValueError, match="inf in column 'a'"):
+        Learner(frame.assign(a=np.inf))
+
+
+def test_each_kind_of_column(monkeypatch):
+    monkeypatch.setattr(_tables, "sentence_features", lambda texts: np.array([[len(text)] for text in texts]))
+    pool = pd.DataFrame(
+        {
+            "a": [1, None, 5],
+            "b": ["x", " X", None],
+            "c": pd.to_datetime(["2024-01-01", "2024-01-02", "2024-01-03"]),
+            "d": ["one two three", "a b c", None],
+            "e": None,
+        }
+    )
+    assert features.table_encoder(pool)("pool", pool).tolist() == [[-2, 1, -86400, 13], [0, 1, 0, 5], [2, 0, 86400, 0]]
+
+
+@pytest.mark.parametrize("padding", [0, 2000])
+def test_sparse_matrices(padding):
+    pool, target, test = (
+        sparse.hstack([sparse.csr_array(x), sparse.csr_array((len(x), padding))]) for x in (POOL, TARGET, X_TEST)
+    )
+    assert simulate(Learner(pool, target), ANSWERS, test, Y_TEST, 10)["accuracy"].iloc[-1] > 0.9
+
+
+def softmax_regression(x, y=None):
+    weights = numpyro.sample("weights", dist.Normal(0, 1).expand([4, 3]).to_event())
+    numpyro.sample("y", dist.Categorical(logits=numpyro.deterministic("logits", x @ weights)), obs=y)
+
+
+def noisy_centroids(key, x_labelled, y, x):
+    centres = np.stack([x_labelled[y == c].mean(0) for c in range(y.max() + 1)], 1)
+    return jax.nn.log_softmax(x @ (centres + jax.random.normal(key, (20, *centres.shape))) / 5)
+
+
+@pytest.mark.parametrize("model", [softmax_regression, noisy_centroids])
+def test_a_numpyro_model_or_a_function(model):
+    assert simulate(told(3, model=model), ANSWERS, X_TEST, Y_TEST, 6)["accuracy"].iloc[-1] > 0.9
+
+
+def test_masks_drawn_for_each_example_are_refused():
+    def unshared(key, x_labelled, y, x):
+        return log_softmax((x * np.random.default_rng(0).integers(2, size=(9, *x.shape)))[..., :3], -1)
+
+    with pytest.raises(ValueError, match="not the same models"):
+        told(3, model=unshared).ask()
+
+
+def test_skipping_correcting_and_leaving_out():
+    learner = told(4, model=None)
+    before, best = learner.predict_proba(X_TEST), learner.ask()
+    assert learner.ask(exclude=best) != best
+    learner.tell(best, SKIP)
+    assert best[0] not in learner.ask(396)
+    assert_array_equal(learner.predict_proba(X_TEST), before)
+    learner.tell(0, "yak")
+    assert learner.predict(POOL[[4]]) == ["yak"]
+    learner.forget(best)
+    assert best[0] in learner.ask(396)
+
+
+def test_limits_leave_the_learner_as_it_was():
+    learner = Learner(np.arange(9000.0)[:, None])
+    for labels, message in ((np.arange(1001), "1,000 classes"), (np.zeros(8193), "8,192 answers")):
+        with pytest.raises(ValueError, match=message):
+            learner.tell(range(len(labels)), labels)
+    assert learner.answers == {}
+    with pytest.raises(ValueError, match="the limit is"):
+        Learner(np.broadcast_to(0.0, (2**21, 2**10)))
+
+
+def test_save_and_load(tmp_path):
+    learner, path = Learner(POOL, TARGET, seed=3), tmp_path / "learner.json"
+    learner.tell([9, 2, 3, 4, 0, 7], ["irrelevant", 7, IRRELEVANT, SKIP, "é", 2.5])
+    learner.save(path)
+    loaded = Learner.load(path, POOL, TARGET)
+    assert list(loaded.answers.items()) == list(learner.answers.items())
+    assert_array_equal(loaded.ask(3), learner.ask(3))
+    for arguments, message in (((POOL[::-1], TARGET), "another pool"), ((POOL,), "with a target")):
+        with pytest.raises(ValueError, match=message):
+            Learner.load(path, *arguments)
+    told(3, model=Hyperplanes()).save(path)
+    with pytest.raises(ValueError, match="your own model"):
+        Learner.load(path, POOL, TARGET)
+
+
+def test_format_version_1_opens(tmp_path):
+    record = {
+        "format": "ital learner",
+        "version": 1,
+        "pool": "a666c95f0822c64e01580063e9bb27c629d4d0534e3163a9611738599f97df2a",
+        "target": None,
+        "settings": {"model": None, "criterion": "ual", "candidates": 50000, "joint": True, "seed": 0},
+        "answers": [{"row": 1, "label": "a"}, {"row": 0, "answer": "skip"}],
+    }
+    (tmp_path / "learner.json").write_text(json.dumps(record))
+    assert Learner.load(tmp_path / "learner.json", np.eye(2)).answers == {1: "a", 0: SKIP}
+
+
+def test_the_strategy_in_the_loop_of_scikit_activeml():
+    strategy, y = ItalStrategy(target=TARGET, irrelevant_label=3, random_state=0), np.full(400, MISSING_LABEL)
+    for _ in range(3):
+        rows, utilities = call_func(strategy.query, X=POOL, y=y, clf=None, batch_size=2, return_utilities=True)
+        assert_allclose(np.nanargmax(utilities, 1), rows)
+        assert np.isnan(y[rows]).all()
+        y[rows] = Y[rows]
+    assert set(y[~np.isnan(y)]) == {0, 1, 2}
+    free = np.flatnonzero(np.isnan(y))[:5]
+    assert strategy.query(POOL, y, candidates=free)[0] in free
