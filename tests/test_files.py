@@ -90,6 +90,9 @@ SAVED = {
     "missing as NA": POOL.to_csv(index=False, na_rep="NA"),
     "an index column": POOL.to_csv(),
     "columns in another order": POOL.iloc[:, ::-1].to_csv(index=False),
+    "totals and a note": CLEAN + "Total,1,2,,\nSource: our survey\n",
+    "units in the cells": POOL.assign(length=POOL["length"].astype(str) + " mm").to_csv(index=False),
+    "decomposed accents": CLEAN.replace("Î", "I\u0302", 4),
     "a repeated header": CLEAN + CLEAN.splitlines()[0],
 }
 

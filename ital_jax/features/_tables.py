@@ -1,6 +1,7 @@
 """A table's columns as numbers. What each column is, is decided once, from the pool."""
 
 import re
+import unicodedata
 from collections.abc import Callable
 from functools import partial
 from typing import Any
@@ -25,7 +26,7 @@ def tidy(value: Any) -> str:
 
 def key(value: Any) -> str:
     """What two spellings of one name or category share."""
-    return tidy(value).casefold()
+    return unicodedata.normalize("NFKC", tidy(value)).casefold()
 
 
 def by_key(frame: pd.DataFrame, what: str) -> dict[str, pd.Series]:

@@ -127,4 +127,14 @@ def _trim(path: Path, header: list, body: pd.DataFrame) -> pd.DataFrame:
     by_key(table, str(path))
     if all(cells.dtype.kind == "O" for _, cells in table.items()):  # Files that were joined repeat their header.
         table = table[(table != table.columns).any(axis=1)]
+    while len(table) and _is_footer(table.iloc[-1]):
+        table = table.iloc[:-1]
     return table
+
+
+def _is_footer(row: pd.Series) -> bool:
+    """A row of totals, or a note that stands alone in the first of several columns."""
+    first = key(row.iloc[0]).rstrip(":")
+    return first in ("total", "totals", "grand total") or (
+        len(row) > 3 and row.count() == 1 and bool(first) and not first[-1].isdigit()
+    )

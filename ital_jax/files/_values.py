@@ -1,5 +1,6 @@
 """What the text in a table's cells means: numbers, dates, missing values and labels."""
 
+import re
 from collections import Counter
 from collections.abc import Hashable
 from pathlib import Path
@@ -23,6 +24,12 @@ def _bare(cells: pd.Series) -> pd.Series:
     """The cells that hold something, as a number would be written without its decoration."""
     text = cells.dropna().astype(str).str.strip().str.lower()
     text = text[~text.isin(_MISSING) & ~text.str.fullmatch(_ERROR)]
+    if (
+        len(text)
+        and (unit := re.fullmatch(r"[-+\d.,]*\d( ?[^\d\s]+)", text.iloc[0]))
+        and text.str.endswith(unit[1]).all()
+    ):
+        text = text.str.removesuffix(unit[1])
     return (
         text.str.replace(_DECORATION, "", regex=True)
         .str.replace("−", "-")
