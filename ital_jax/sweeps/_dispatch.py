@@ -7,7 +7,6 @@ from contextlib import suppress
 from functools import partial
 from pathlib import Path
 
-import numpy as np
 import pandas as pd
 import submitit
 from filelock import FileLock, Timeout
@@ -77,7 +76,9 @@ def _submit_local(settings: Settings, folder: Path, runs: list[tuple[str, int]],
     executor = submitit.AutoExecutor(folder / "logs", cluster="local")
     executor.update_parameters(timeout_min=_LOCAL_MINUTES)
     cores = sorted(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else []
-    shares = [share.tolist() for share in np.array_split(cores, min(workers, len(runs)))]
+    # Rounding depends on the number of threads, so every worker gets as many cores, however many runs are left.
+    each = max(len(cores) // workers, 1)
+    shares = [(cores * workers)[i * each : (i + 1) * each] for i in range(min(workers, len(runs)))]
     return [executor.submit(_work_locally, share, os.environ.get(_GPUS), settings, folder, runs) for share in shares]
 
 
