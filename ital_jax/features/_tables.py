@@ -57,7 +57,7 @@ def is_id(column: pd.Series) -> bool:
     if is_named_id(column.name) and present.nunique() > min(_MOST_LEVELS, len(present) / 2):
         return True
     if pd.api.types.is_numeric_dtype(column):
-        return len(present) > 5 and np.array_equal(present, float(present.iloc[0]) + np.arange(len(present)))
+        return len(present) > 5 and bool((present.astype(float).diff().iloc[1:] == 1).all())
     return column.dtype.kind != "M" and present.nunique() > max(0.9 * len(present), 5) and not _is_sentences(column)
 
 

@@ -90,8 +90,10 @@ def fit(kernel: Kernel, x: Points, y: Labels, *, where: Mask | None = None, site
     start = jnp.zeros((2, len(x)), x.dtype) if sites is None else lax.stop_gradient(sites * abs(signs))
     # The posterior variance is a difference of two numbers of the prior's size, which limits its precision.
     eps = jnp.finfo(x.dtype).eps
-    tolerance = jnp.minimum(eps**0.6 + 8 * eps * lax.stop_gradient(gram.diagonal().max(initial=0)), 0.01)
+    rounding = 8 * eps * lax.stop_gradient(gram.diagonal().max(initial=0))
+    tolerance = jnp.minimum(eps**0.6 + rounding, 0.01)
     found, converged = fixed_point(lambda sites: sweep(gram, signs, sites), start, tolerance, _SWEEPS)
+    converged &= rounding < 0.25  # Beyond this, the sites settle on a wrong answer.
     q = _combine(gram, found)
     root = solve_triangular(q.cholesky, jnp.diag(q.scale), lower=True)
     evidence = log_marginal(gram, signs, lax.stop_gradient(found))
