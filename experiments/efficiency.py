@@ -3,7 +3,7 @@
 A saving is the geometric mean of the best peer's calls over ours, to its accuracies after 20, 40 and 60 calls.
 """
 
-from functools import cache
+from functools import cache, partial
 
 import numpy as np
 from common import figure, publish, save, stored
@@ -12,8 +12,7 @@ from efficiency_tasks import CALLS, RELEVANT, make
 
 from ital_jax import IRRELEVANT, Learner, models, simulate
 
-SEEDS = 10
-COUNTS = np.vstack([np.ones(SEEDS), np.random.default_rng(0).multinomial(SEEDS, np.ones(SEEDS) / SEEDS, 1000)]) / SEEDS
+SEEDS, ABLATION_SEEDS = 10, 5
 
 
 class Unaware(models.Manifold):
@@ -44,8 +43,8 @@ def ours(name, dirty, variant, seed):
     return {"accuracy": accuracy, "relevant": 1 - list(learner.answers.values()).count(IRRELEVANT) / CALLS}
 
 
-def our_curves(name, dirty, variant="defaults", field="accuracy"):
-    return np.array([stored(ours, name, dirty, variant, seed)[field] for seed in range(SEEDS)])
+def our_curves(name, dirty, variant="defaults", field="accuracy", seeds=SEEDS):
+    return np.array([stored(ours, name, dirty, variant, seed)[field] for seed in range(seeds)])
 
 
 @cache
@@ -57,7 +56,9 @@ def best_peer(name, dirty, filtered):
 
 def savings(our, their):
     """The saving, and then that of each bootstrap resample of the seeds. It is 0 if we never reach a level."""
-    our, their = COUNTS @ our, COUNTS @ their
+    seeds = len(our)
+    counts = np.vstack([np.ones(seeds), np.random.default_rng(0).multinomial(seeds, np.ones(seeds) / seeds, 1000)])
+    our, their = counts @ our / seeds, counts @ their[:seeds] / seeds
 
     def calls(curves):
         reached = curves[:, :, None] >= their[:, None, [19, 39, 59]] - 1e-12
@@ -98,15 +99,16 @@ def compare(dirty):
 
 
 def ablate():
+    runs = partial(our_curves, seeds=ABLATION_SEEDS)
     for variant in ("defaults", *ABLATIONS):
-        curves = np.array([our_curves(name, True, variant) for name in RELEVANT]).mean(0)
+        curves = np.array([runs(name, True, variant) for name in RELEVANT]).mean(0)
         row = {"variant": variant}
         for calls in (10, 20, 60):
             row[f"accuracy at {calls}"] = (
-                f"{curves[:, calls - 1].mean():.1%} ± {curves[:, calls - 1].std(ddof=1) / SEEDS**0.5:.1%}"
+                f"{curves[:, calls - 1].mean():.1%} ± {curves[:, calls - 1].std(ddof=1) / ABLATION_SEEDS**0.5:.1%}"
             )
-        whole = [savings(our_curves(name, True, variant), best_peer(name, True, False)[1]) for name in RELEVANT]
-        relevant = np.mean([our_curves(name, True, variant, "relevant") for name in RELEVANT])
+        whole = [savings(runs(name, True, variant), best_peer(name, True, False)[1]) for name in RELEVANT]
+        relevant = np.mean([runs(name, True, variant, "relevant") for name in RELEVANT])
         yield row | {"relevant": f"{relevant:.0%}", "saving, whole pool": show(np.prod(whole, 0) ** (1 / len(whole)))}
 
 
@@ -116,5 +118,5 @@ if __name__ == "__main__":
     publish(
         "efficiency_ablation",
         list(ablate()),
-        "Dirty pools: the mean over the six tasks ± its standard error over seeds.",
+        f"The mean over the six dirty pools ± its standard error over {ABLATION_SEEDS} seeds.",
     )

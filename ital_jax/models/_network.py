@@ -62,7 +62,7 @@ class Network:
     preprocess: Callable[[Points], Points] = np.asarray
     pretrained: Callable[[], PyTree] = dict
     candidates: int | None = 512
-    criterion: str = "dial"
+    criterion: str = "epig"
 
     def prepare(self, pool: Points, target: Points) -> Prepared:
         pool, mean, scale = self.preprocess(pool), 0.0, 1.0

@@ -79,6 +79,7 @@ def complete(settings: Settings) -> Settings:
     check_count("calls", settings.calls, max(len(learner.answers), 1), len(learner))
     for criterion in settings.criteria:
         check_name("criterion", criterion, criteria(learner.model))
-    chosen = tuple(dict.fromkeys(settings.criteria or (str(learner.criterion), "random")))
+    thesis_network = settings.protocol == "thesis" and isinstance(learner.model, models.Network)
+    chosen = tuple(dict.fromkeys(settings.criteria or ("dial" if thesis_network else str(learner.criterion), "random")))
     batch = settings.batch or (THESIS[settings.data].batch if settings.protocol == "thesis" else 1)
     return replace(settings, criteria=chosen, batch=batch)
