@@ -40,7 +40,6 @@ def _start(
     seed: int,
 ) -> "tuple[Learner, files.Data, list[Any]]":
     """A learner that has been told the pool's labels, the pool, and the data of `others`, whose first is the target."""
-    cache_compilations()
     from ital_jax import IRRELEVANT, SKIP, Learner, files
 
     dialect = files.Dialect(*dialect)

@@ -145,8 +145,7 @@ class Round:
 
     def _coreset(self, n: int) -> Rows:
         rows = pad(self.candidates, self.width)
-        answered = self._answered
-        pool, labelled = (self.model.embed(self.state, self.pool[part]) for part in (rows, answered))
+        pool, labelled = (self.model.embed(self.state, self.pool[part]) for part in (rows, self._answered))
         return rows[np.asarray(select.coreset(pool, labelled, n, where=self._real(rows)))]
 
     def _real(self, padded: Rows) -> np.ndarray:

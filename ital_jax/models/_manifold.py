@@ -81,7 +81,7 @@ class Manifold:
         stand_ins = random.choice(parts[1], min(_STAND_INS, len(odds)), replace=False, p=odds / odds.sum())
         references = manifold.columns(kernel, place(points[first][np.append(parts[0], stand_ins)]))
         model = replace(self, kernel=kernel, references=references, targets=len(parts[0]))
-        return Prepared(encode(pool), np.asarray(references.x)[: len(parts[0])], lambda x: encode(describe(x)), model)
+        return Prepared(encode(pool), np.asarray(model._target), lambda x: encode(describe(x)), model)
 
     def fit(self, key: PRNGKeyArray, answers: Answers) -> manifold.Posterior:
         x, y = answers.padded(padded_size(len(answers.y)))
