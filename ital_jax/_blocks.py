@@ -13,21 +13,25 @@ from ital_jax._compile import differentiate_as
 LANES = 32  # A loop whose length is no multiple of this ends in slow scalar steps.
 
 
+def room(values: int) -> int:
+    """The values in a block: as many as suit a CPU's cache, or more on an accelerator, where launches are the cost."""
+    return values if jax.default_backend() == "cpu" else 32 * values
+
+
 def even_block(length: int, limit: int) -> int:
     """The smallest size that covers `length` in as few blocks as `limit` would."""
     return -(-length // -(-length // max(limit, 1))) if length else 0
 
 
 def map_blocks(function: Callable[..., PyTree], x: PyTree, *shared: Any, size: int, axis: int = 0) -> PyTree:
-    """`function(x, *shared)`, computed on at most `size` rows of `x` at a time.
+    """`function(x, *shared)`, computed on about `size` rows of `x` at a time.
 
     Rows lie along `axis` of every leaf of `x`, and along the first axis of every result. Traced values must come
     through `shared`, not through a closure. Gradients recompute each block, so that they too hold only one.
     """
-    length = jax.tree.leaves(x)[0].shape[axis]
+    length, wide = jax.tree.leaves(x)[0].shape[axis], size >= LANES
     size = even_block(length, size)
-    if size > 2 * LANES:
-        size += -size % LANES
+    size += -size % LANES if wide else 0
     if size >= length:
         return function(x, *shared)
     count = -(-length // size)
@@ -35,40 +39,65 @@ def map_blocks(function: Callable[..., PyTree], x: PyTree, *shared: Any, size: i
 
     def stitch(blocks: Array) -> Array:
         rows = blocks.reshape(count * size, *blocks.shape[2:])
-        return (
-            rows if count * size == length else jnp.concatenate([rows[: (count - 1) * size], rows[-(length % size) :]])
-        )
+        if count * size == length:
+            return rows
+        return lax.dynamic_update_slice_in_dim(rows, blocks[-1], length - size, 0)[:length]
 
-    def block(x: PyTree, start: Array) -> PyTree:
-        return jax.tree.map(lambda leaf: lax.dynamic_slice_in_dim(leaf, start, size, axis), x)
+    def sliced(x: PyTree, shared: tuple) -> PyTree:
+        def one(start: Array) -> PyTree:
+            return function(jax.tree.map(lambda leaf: lax.dynamic_slice_in_dim(leaf, start, size, axis), x), *shared)
 
-    def in_place(x: PyTree, shared: tuple) -> PyTree:
-        return lax.map(lambda start: function(block(x, start), *shared), jnp.array(starts))
+        return lax.map(one, jnp.array(starts))
 
-    def stacked(x: PyTree, shared: tuple) -> PyTree:
-        # Slicing inside the loop would make the backward pass touch all of `x` once for every block.
-        blocks = jax.vmap(block, (None, 0))(x, jnp.array(starts))
-        return lax.map(jax.checkpoint(lambda rows: function(rows, *shared)), blocks)
+    def gathered(x: PyTree, shared: tuple) -> PyTree:
+        # A gather's gradient is added in place, where a slice's would touch all of `x` once for every block.
+        def block(leaf: Array, start: Array) -> Array:
+            numbers = lax.GatherDimensionNumbers(tuple(range(leaf.ndim)), (), (axis,))
+            return lax.gather(
+                leaf,
+                start[None],
+                numbers,
+                (*leaf.shape[:axis], size, *leaf.shape[axis + 1 :]),
+                unique_indices=True,
+                mode="promise_in_bounds",
+            )
 
-    return jax.tree.map(stitch, differentiate_as(stacked, in_place)(x, shared))
+        def one(start: Array) -> PyTree:
+            return function(jax.tree.map(lambda leaf: block(leaf, start), x), *shared)
+
+        return lax.map(jax.checkpoint(one), jnp.array(starts))
+
+    return jax.tree.map(stitch, differentiate_as(gathered, sliced)(x, shared))
 
 
-def sum_rows(term: Callable[..., Array], *arrays: Array) -> Array:
-    """The sum over i of `term(*(array[i] for array in arrays))`, for a few long rows.
+def fold(term: Callable[[Any], Array], count: int, maximum: bool = False) -> Array:
+    """The sum or the maximum of `term(0)` to `term(count - 1)`. Up to ten of them make one vector loop.
 
-    XLA reduces a leading axis slowly on the CPU. Adding ten rows at a time is one vector loop, up to 50 times faster.
+    That is up to 50 times faster on the CPU than XLA's own reduction of a leading axis.
     """
+    combine, nothing = (jnp.maximum, -jnp.inf) if maximum else (jnp.add, 0)
+    group = even_block(count, min(10, -(-count // 2)))  # XLA would dissolve a loop of one step, and then fuse it badly.
 
-    def zero(arrays: tuple[Array, ...]) -> Array:
-        return jnp.zeros_like(term(*(array[0] for array in arrays)))
+    def step(index: Array, total: Array) -> Array:
+        for i in (index * group + offset for offset in range(group)):
+            total = jnp.where(i < count, combine(total, term(jnp.minimum(i, count - 1))), total)
+        return total
 
-    def scanned(*arrays: Array) -> Array:
-        return lax.scan(jax.checkpoint(lambda total, row: (total + term(*row), None)), zero(arrays), arrays)[0]
+    return lax.fori_loop(0, -(-count // group), step, jnp.full_like(jax.eval_shape(term, 0), nothing))
 
-    def unrolled(*arrays: Array) -> Array:
-        def add(i: Array, total: Array) -> Array:
-            return total + term(*(array[i] for array in arrays))
 
-        return lax.fori_loop(0, len(arrays[0]), add, zero(arrays), unroll=10)
+def sum_rows(term: Callable[..., Array], *arrays: Array, shared: tuple[Array, ...] = ()) -> Array:
+    """The sum over i of `term(*(array[i] for array in arrays), *shared)`, for a few long rows."""
 
-    return differentiate_as(scanned, unrolled)(*arrays)
+    def plain(arrays: tuple, shared: tuple) -> Array:
+        return jax.vmap(lambda row: term(*row, *shared))(arrays).sum(0)
+
+    def folded(arrays: tuple, shared: tuple) -> Array:
+        return fold(lambda i: term(*(array[i] for array in arrays), *shared), len(arrays[0]))
+
+    return differentiate_as(plain, folded)(arrays, shared)
+
+
+def max_rows(x: Array) -> Array:
+    """`x.max(0)`, for a few long rows."""
+    return differentiate_as(lambda x: x.max(0), lambda x: fold(lambda i: x[i], len(x), maximum=True))(x)

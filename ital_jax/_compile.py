@@ -5,9 +5,7 @@ from collections.abc import Callable
 from typing import Any, TypeVar, cast
 
 import jax
-import jax.numpy as jnp
 from jax.extend.core import get_opaque_trace_state
-from jaxtyping import Array, ArrayLike
 
 F = TypeVar("F", bound=Callable[..., Any])
 R = TypeVar("R")
@@ -40,16 +38,5 @@ def jit(*static: str) -> Callable[[Callable[..., R]], Callable[..., R]]:
 def differentiate_as(plain: F, fast: F) -> F:
     """Evaluate by `fast` and differentiate by `plain`, two forms of one function that close over no traced value."""
     function = jax.custom_jvp(fast)
-    function.defjvp(lambda primals, tangents: jax.jvp(plain, primals, tangents))
+    function.defjvp(lambda primals, tangents: (function(*primals), jax.jvp(plain, primals, tangents)[1]))
     return cast(F, function)
-
-
-def matmul(a: ArrayLike, b: ArrayLike) -> Array:
-    """A matrix product in full precision, where accelerators would round the factors to TF32 or bfloat16."""
-    return jnp.matmul(a, b, precision="highest")
-
-
-def widen(x: ArrayLike) -> Array:
-    """`x` in float32 at least."""
-    x = jnp.asarray(x)
-    return x.astype(jnp.promote_types(x.dtype, jnp.float32))

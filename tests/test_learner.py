@@ -168,3 +168,14 @@ def test_samples_that_are_not_log_probabilities_are_refused():
 
     with pytest.raises(ValueError, match="not log-probabilities"):
         told(3, model=Logits()).ask()
+
+
+def test_your_own_criterion_sees_no_columns_of_padding():
+    def spread(pool, target):
+        assert pool.shape[2] == target.shape[2] == 3
+        return pool.std(0).max(-1)
+
+    x = np.random.default_rng(0).normal(size=(40, 2))
+    learner = Learner(x, criterion=spread)
+    learner.tell([0, 1, 2], ["a", "b", "c"])
+    assert np.isfinite(learner.score(learner.ask(2))).all()

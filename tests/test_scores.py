@@ -10,6 +10,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 from oracles import samples
+from scipy.special import log_softmax
 
 from ital_jax import scores
 
@@ -141,3 +142,18 @@ def test_wrong_shapes_are_refused():
 def test_importing_scores_loads_no_other_layer():
     code = "import sys, ital_jax.scores; print({'flax', 'numpyro', 'pandas', 'matplotlib'} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"
+
+
+def confident(seed, m, n, c, deviation):
+    """Samples that agree on which labels are likely, as a trained network's do."""
+    random = np.random.default_rng(seed)
+    logits = deviation * random.normal(size=(n, c)) + random.normal(size=(m, n, c))
+    logits[:, :, 0][random.random((m, n)) < 0.3] = -np.inf
+    return log_softmax(logits, -1).astype(np.float32)
+
+
+@pytest.mark.parametrize(("c", "deviation", "reduction"), [(10, 4, "mean_log"), (47, 12, "max"), (47, 0.1, "mean")])
+def test_bounds_that_skip_labels_change_no_score(c, deviation, reduction):
+    pool, target = confident(0, 9, 75, c, deviation), confident(1, 9, 60, c, deviation)
+    assert_allclose(scores.dial(pool, target, reduction=reduction), oracles.dial(pool, target, reduction), atol=1e-5)
+    assert_allclose(scores.epig(pool, target), oracles.epig(pool, target), atol=3e-7)

@@ -10,8 +10,8 @@ import numpy as np
 from jax import lax
 from jaxtyping import Array, ArrayLike, Float
 
-from ital_jax._compile import jit, matmul, widen
-from ital_jax.scores._samples import xlogx
+from ital_jax._compile import jit
+from ital_jax._numerics import excess_log, matmul, widen
 
 Transition = Float[Array, "inputs outputs"]
 Prior = Float[Array, "inputs"]
@@ -68,8 +68,7 @@ def maximize(divergences: Callable[[Prior], Prior], uniform: Prior) -> Solution:
 def _divergences(transition: Transition, prior: Prior) -> Prior:
     """KL(P(y | v) ‖ P(y)) for each input v."""
     output = jnp.maximum(matmul(prior, transition), jnp.finfo(transition.dtype).tiny ** 0.4)
-    ratio = transition / output
-    return matmul(xlogx(ratio) - (ratio - 1), output)
+    return matmul(excess_log(transition / output), output)
 
 
 @jit()

@@ -8,10 +8,11 @@ from typing import NamedTuple
 import jax.numpy as jnp
 from jaxtyping import Array, Float
 
-from ital_jax._compile import jit, matmul, widen
+from ital_jax._compile import jit
+from ital_jax._numerics import matmul, widen, xlogx
 from ital_jax.channels._capacity import Prior, Solution, maximize
 from ital_jax.scores import bald
-from ital_jax.scores._samples import Pool, Target, Weights, check_samples, flat, sample_weights, xlogx
+from ital_jax.scores._samples import Pool, Target, Weights, check_samples, flat, sample_weights
 
 Training = Float[Array, "samples outcomes"]
 

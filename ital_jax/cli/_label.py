@@ -1,7 +1,6 @@
 """`ital suggest` and `ital predict`: the loop on a user's own files."""
 
 import math
-import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -9,7 +8,7 @@ from typer import Argument, Option
 
 from ital_jax._checks import check_count, check_name
 from ital_jax._storage import cache_folder
-from ital_jax.cli._process import Key, Out, Seed, cache_compilations, rounded
+from ital_jax.cli._process import Key, Out, Seed, cache_compilations, rounded, say
 
 if TYPE_CHECKING:
     from ital_jax import Learner, files
@@ -53,14 +52,10 @@ def _start(
     irrelevant, skipped = (list(answers.values()).count(answer) for answer in (IRRELEVANT, SKIP))
     labelled = len(answers) - irrelevant - skipped
     kinds = "" if regression else f" in {len(learner.classes)} classes"
-    _say(f"{len(learner):,} rows: {labelled:,} labelled{kinds}, {irrelevant} irrelevant, {skipped} skipped.")
+    say(f"{len(learner):,} rows: {labelled:,} labelled{kinds}, {irrelevant} irrelevant, {skipped} skipped.")
     if data.ids and not pool.is_dir():
-        _say(f"Taken for IDs, not features: {', '.join(data.ids)}.")
+        say(f"Taken for IDs, not features: {', '.join(data.ids)}.")
     return learner, data, rest
-
-
-def _say(message: str) -> None:
-    print(message, file=sys.stderr)
 
 
 def suggest(
@@ -98,13 +93,13 @@ def suggest(
     table.insert(1 + ("line" in table), "score", rounded(learner.score(rows)))
     files.write_csv(table, out)
     if not len(rows):
-        _say("Every row has an answer.")
+        say("Every row has an answer.")
     elif pool.is_dir():
         contact_sheet = contact_sheet or cache_folder() / "picks.png"
         files.contact_sheet(pool, table["file"].tolist(), contact_sheet)
-        _say(f"The picks are shown in {contact_sheet}")
+        say(f"The picks are shown in {contact_sheet}")
     if not math.isnan(error := learner.expected_error()):
-        _say(f"Left to gain: the model expects {error:.1%} of the target to be wrong; more if a class is unseen.")
+        say(f"Left to gain: the model expects {error:.1%} of the target to be wrong; more if a class is unseen.")
 
 
 def predict(

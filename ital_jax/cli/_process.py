@@ -1,6 +1,7 @@
 """What the commands share."""
 
 import os
+import sys
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Annotated
@@ -12,6 +13,10 @@ from ital_jax._storage import cache_folder
 Out = Annotated[Path | None, Option(help="The CSV file to write. Default: stdout.")]
 Key = Annotated[str | None, Option(help="The array to read from a .npz file that holds several.")]
 Seed = Annotated[int, Option(help="The source of all randomness.")]
+
+
+def say(message: str) -> None:
+    print(message, file=sys.stderr)
 
 
 def rounded(values: Iterable[float], digits: int = 4) -> list[float]:

@@ -1,13 +1,12 @@
 """`ital score`: the criteria on saved posterior samples."""
 
-import sys
 from pathlib import Path
 from typing import Annotated
 
 from typer import Argument, Option
 
 from ital_jax._checks import check_count, check_name
-from ital_jax.cli._process import Key, Out, Seed, cache_compilations, rounded
+from ital_jax.cli._process import Key, Out, Seed, cache_compilations, rounded, say
 
 
 def score(
@@ -35,21 +34,15 @@ def score(
         check_count("-n", n, 1, 4096)
     files.check_destination(out, (pool, target))
     samples = files.read_samples(pool, axes, values, key)
-    size, target_rows = samples.shape[1], None
-    if target is not None:
-        extra = files.read_samples(target, axes, values, key)
-        if extra.shape[::2] != samples.shape[::2]:
-            raise ValueError(
-                f"the pool has {samples.shape[::2]} samples and classes, but the target has {extra.shape[::2]}"
-            )
-        if criterion in ("epig", "dial") and files.look_independent(samples, extra):
-            print(
-                "ital: the pool's and the target's samples do not look like the same models; share dropout masks",
-                file=sys.stderr,
-            )
-        samples, target_rows = np.concatenate([samples, extra], 1), size + np.arange(extra.shape[1])[:, None]
-    learner = Learner(
-        np.arange(size)[:, None], target_rows, model=models.Stored(samples), criterion=criterion, seed=seed
-    )
+    size, wanted = samples.shape[1], files.read_samples(target, axes, values, key) if target else None
+    if wanted and wanted.shape[::2] != samples.shape[::2]:
+        raise ValueError(
+            f"the pool has {samples.shape[::2]} samples and classes, but the target has {wanted.shape[::2]}"
+        )
+    if wanted and criterion in ("epig", "dial") and files.look_independent(samples, wanted):
+        say("ital: the pool's and the target's samples do not look like the same models; share dropout masks")
+    target_rows = ~np.arange(wanted.shape[1])[:, None] if wanted else None
+    model = models.Stored(samples, wanted)
+    learner = Learner(np.arange(size)[:, None], target_rows, model=model, criterion=criterion, seed=seed)
     rows = np.arange(size) if n is None else learner.ask(n)
     files.write_csv(pd.DataFrame({"row": rows, "score": rounded(learner.score(rows), 6)}), out)

@@ -11,9 +11,9 @@ from scipy.linalg import lapack
 
 from ital_jax._blocks import map_blocks
 from ital_jax._compile import jit
+from ital_jax._numerics import squared_distances
 from ital_jax.features._scaling import typical_distance
 from ital_jax.gp.manifold import NEIGHBOURS
-from ital_jax.select._geometric import squared_distances
 
 Matrix = Float[np.ndarray, "points features"]
 

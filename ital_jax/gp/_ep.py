@@ -7,8 +7,9 @@ from jax import lax
 from jax.scipy.linalg import solve_triangular
 from jaxtyping import Array, Bool, Float, Shaped
 
-from ital_jax._compile import jit, matmul, widen
+from ital_jax._compile import jit
 from ital_jax._fixed_point import fixed_point
+from ital_jax._numerics import matmul, widen
 from ital_jax.gp._kernels import Kernel, Points
 from ital_jax.gp._posterior import Posterior
 from ital_jax.gp._probit import log_cdf, site

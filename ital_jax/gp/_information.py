@@ -7,7 +7,8 @@ import numpy as np
 from jax import lax
 from jaxtyping import Array, Float
 
-from ital_jax._compile import jit, matmul
+from ital_jax._compile import jit
+from ital_jax._numerics import matmul
 from ital_jax.gp._kernels import Points
 from ital_jax.gp._posterior import Marginals, Posterior, map_pairs, map_points
 from ital_jax.gp._probit import binary_entropy, cdf

@@ -8,24 +8,21 @@ import jax.numpy as jnp
 from jax import lax
 from jaxtyping import Array, ArrayLike, Float, PRNGKeyArray
 
-from ital_jax._compile import matmul
+from ital_jax._numerics import matmul, squared_distances
 
 Points = Float[Array, "points features"]
 
 _FEW_FEATURES = 8
 
 
-def _squared_distances(a: Points, b: Points, scale: Float[Array, "features"]) -> Float[Array, "a b"]:
+def _scaled_distances(a: Points, b: Points, scale: Float[Array, "features"]) -> Float[Array, "a b"]:
     """|(a − b) / scale|², exactly 0 for equal rows: the Gram matrix of duplicates must stay positive semi-definite."""
     if a.shape[1] <= _FEW_FEATURES:
         return sum(
             (((a[:, i, None] - b[:, i]) * (1 / scale[i])) ** 2 for i in range(a.shape[1])), jnp.zeros((), a.dtype)
         )
     origin = lax.stop_gradient(b[:1].sum(0))
-    a, b = (a - origin) / scale, (b - origin) / scale
-    norms = (a * a).sum(1)[:, None] + (b * b).sum(1)
-    distances = norms - 2 * matmul(a, b.T)
-    return jnp.where(distances < 8 * jnp.finfo(a.dtype).eps * norms, 0, distances)
+    return squared_distances((a - origin) / scale, (b - origin) / scale)
 
 
 @jax.tree_util.register_dataclass
@@ -38,7 +35,7 @@ class Stationary:
     smoothness: float = field(metadata={"static": True})
 
     def __call__(self, a: Points, b: Points) -> Float[Array, "a b"]:
-        squared = _squared_distances(a, b, jnp.broadcast_to(jnp.asarray(self.lengthscale, a.dtype), a.shape[1:]))
+        squared = _scaled_distances(a, b, jnp.broadcast_to(jnp.asarray(self.lengthscale, a.dtype), a.shape[1:]))
         if self.smoothness == math.inf:
             return self.diagonal(a)[:, None] * jnp.exp(-squared / 2)
         r = jnp.sqrt(2 * self.smoothness * jnp.maximum(squared, jnp.finfo(a.dtype).eps ** 3))

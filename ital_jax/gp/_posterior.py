@@ -8,7 +8,8 @@ from jax import lax
 from jaxtyping import Array, Bool, Float
 
 from ital_jax._blocks import map_blocks
-from ital_jax._compile import jit, matmul
+from ital_jax._compile import jit
+from ital_jax._numerics import matmul
 from ital_jax.gp._kernels import Kernel, Points
 from ital_jax.gp._probit import cdf, log_cdf
 

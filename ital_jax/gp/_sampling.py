@@ -5,7 +5,8 @@ import jax.numpy as jnp
 from jaxtyping import Array, Float, PRNGKeyArray
 
 from ital_jax._blocks import map_blocks
-from ital_jax._compile import jit, matmul
+from ital_jax._compile import jit
+from ital_jax._numerics import matmul
 from ital_jax.gp._kernels import Kernel, Points
 from ital_jax.gp._posterior import Posterior, as_points, both_labels
 

@@ -16,7 +16,8 @@ from jaxtyping import Array, Bool, Float, PRNGKeyArray, Shaped
 from numpyro.infer import MCMC, NUTS, SVI, Trace_ELBO, init_to_median
 from numpyro.infer.autoguide import AutoMultivariateNormal
 
-from ital_jax._compile import jit, matmul
+from ital_jax._compile import jit
+from ital_jax._numerics import matmul
 from ital_jax.gp._ep import Gram, Mask, training_set
 from ital_jax.gp._hyper import hyperparameters, rescale
 from ital_jax.gp._kernels import Kernel, Points

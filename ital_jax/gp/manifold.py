@@ -15,7 +15,8 @@ from jax.scipy.linalg import solve_triangular
 from jaxtyping import Array, Bool, Float, Int, PRNGKeyArray, ScalarLike
 
 from ital_jax._blocks import map_blocks
-from ital_jax._compile import jit, matmul
+from ital_jax._compile import jit
+from ital_jax._numerics import matmul
 from ital_jax.gp._kernels import Points, matern
 from ital_jax.gp._sampling import prior_draws
 

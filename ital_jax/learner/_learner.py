@@ -94,12 +94,12 @@ class Learner:
         check_count("n", n, 0)
         free = np.delete(np.arange(len(self)), [*self._answers, *check_rows(exclude, len(self))])
         n = min(int(n), len(free))
-        return self._round(free, n).pick(self.criterion, n, self.joint) if n else free[:0]
+        return self._round(free, n).pick(n, self.joint) if n else free[:0]
 
     def score(self, rows: Any) -> Float[np.ndarray, "rows"]:
         """The criterion's value for each of these rows alone. It is NaN where picks are made without scores."""
         rows = np.array(check_rows(rows, len(self)), int)
-        return self._round(rows, len(rows)).scores(self.criterion, rows) if len(rows) else np.zeros(0)
+        return self._round(rows, 0).scores(rows, models.padded_size(len(rows))) if len(rows) else np.zeros(0)
 
     def tell(self, rows: Any, labels: Any) -> None:
         """Record for each row its label, `IRRELEVANT`, or `SKIP` for "cannot tell". A new answer replaces the old."""
@@ -195,9 +195,8 @@ class Learner:
             # A model that does not draw its samples through this package is checked once.
             check_same_models(lambda x: self._model.samples(key, state, x), self._prepared.target)
             self._trusted = True
-        return Round(
-            key, self._model, state, *self._prepared[:2], np.array(list(self._answers), int), candidates, width
-        )
+        pool, target, answered = *self._prepared[:2], np.array(list(self._answers), int)
+        return Round(key, self._model, state, self.criterion, pool, target, answered, candidates, width)
 
     def _probabilities(self, encoded: models.Points) -> np.ndarray:
         if self.regression:

@@ -5,7 +5,8 @@ from jaxtyping import Array, Float, ScalarLike
 
 from ital_jax._blocks import map_blocks
 from ital_jax._checks import check_name
-from ital_jax._compile import jit, matmul, widen
+from ital_jax._compile import jit
+from ital_jax._numerics import matmul, widen
 from ital_jax.linear._regression import Root, Rows, Values, check_rows, covariance_root, leverage
 
 CRITERIA = ("A", "D", "V", "G", "UAL")

@@ -8,7 +8,8 @@ from jaxtyping import Array, Bool, Int, ScalarLike
 
 from ital_jax._blocks import sum_rows
 from ital_jax._checks import check_count
-from ital_jax._compile import jit, matmul, widen
+from ital_jax._compile import jit
+from ital_jax._numerics import matmul, widen
 from ital_jax.linear._criteria import falls, target_rows, value
 from ital_jax.linear._regression import Root, Rows, check_rows, covariance_root
 

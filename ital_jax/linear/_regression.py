@@ -6,7 +6,8 @@ import jax.numpy as jnp
 from jax import lax
 from jaxtyping import Array, Float, ScalarLike
 
-from ital_jax._compile import jit, matmul, widen
+from ital_jax._compile import jit
+from ital_jax._numerics import matmul, widen
 
 Rows = Float[Array, "rows features"]
 Root = Float[Array, "features features"]

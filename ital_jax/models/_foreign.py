@@ -98,13 +98,20 @@ class NumPyro(_FromSamples):
 
 @dataclass(frozen=True, eq=False)
 class Stored(_FromSamples):
-    """Samples that are already drawn, `[samples, points, classes]`. A point is its number among them."""
+    """Samples that are already drawn, `[samples, points, classes]`, in memory or on disk. A point is its number.
 
-    values: np.ndarray
+    The points of `target`, if it is given, are numbered from -1 down.
+    """
+
+    values: Any
+    target: Any = None
     starts_cold = ("entropy", "bald", "epig", "dial")
 
-    def fit(self, key: PRNGKeyArray, answers: Answers) -> np.ndarray:
-        return self.values
+    def fit(self, key: PRNGKeyArray, answers: Answers) -> tuple:
+        return ()
 
-    def samples(self, key: PRNGKeyArray, state: np.ndarray, x: Points) -> Array:
-        return jnp.asarray(state[:, x[:, 0]])
+    def samples(self, key: PRNGKeyArray, state: tuple, x: Points) -> Array:
+        rows = x[:, 0]
+        if rows[0] < 0:
+            return jnp.asarray(self.target[:, ~rows])
+        return jnp.asarray(self.values[:, slice(rows[0], rows[-1] + 1) if (np.diff(rows) == 1).all() else rows])

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, NamedTuple
 
 import jax
@@ -9,7 +10,7 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, PRNGKeyArray
 
-from ital_jax import features, gp
+from ital_jax import features, gp, parallel
 from ital_jax._checks import check_name
 from ital_jax.gp import one_vs_rest
 from ital_jax.models._protocol import Answers, Points, Prepared, padded_classes, padded_size
@@ -97,21 +98,21 @@ class GaussianProcess:
         return _apply(gp.log_probs, one_vs_rest.log_probs, state, x)
 
     def samples(self, key: PRNGKeyArray, state: Fit, x: Points) -> Array:
-        if state.draws is not None:
-            samples = gp.bayes.samples(key, state.draws, x, self.draws)
-            return samples if state.used is None else one_vs_rest.normalize(samples[..., 1], jnp.asarray(state.used))
-        if state.used is None:
-            return gp.samples(key, state.posterior, x, self.draws)
-        return one_vs_rest.samples(key, state.posterior, x, self.draws, used=state.used)
+        sharded = partial(parallel.shard, argnum=2, axis=0, out_axis=1)
+        if state.draws is None and state.used is None:
+            return sharded(gp.samples)(key, state.posterior, x, self.draws)
+        if state.draws is None:
+            return sharded(one_vs_rest.samples)(key, state.posterior, x, self.draws, used=state.used)
+        samples = sharded(gp.bayes.samples, out_axis=1 if state.used is None else 2)(key, state.draws, x, self.draws)
+        return samples if state.used is None else one_vs_rest.normalize(samples[..., 1], jnp.asarray(state.used))
 
     def embed(self, state: Fit, x: Points) -> Array:
         return jnp.asarray(x)
 
 
 def _apply(binary: Callable[..., Array], several: Callable[..., Array], state: Fit, *points: Points) -> Array:
-    return (
-        binary(state.posterior, *points) if state.used is None else several(state.posterior, *points, used=state.used)
-    )
+    function, options = (binary, {}) if state.used is None else (several, {"used": state.used})
+    return parallel.shard(function, 1, axis=0)(state.posterior, *points, **options)
 
 
 def _checkpoint(labels: int) -> int:

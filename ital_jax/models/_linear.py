@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 from jaxtyping import Array, Float, PRNGKeyArray
 
-from ital_jax import features, linear
+from ital_jax import features, linear, parallel
 from ital_jax.models._protocol import Measurements, Points, Prepared, padded_size
 
 _RIDGES = np.geomspace(1e-6, 10, 15)
@@ -32,7 +32,7 @@ class LinearRegression:
     @property
     def criteria(self) -> dict[str, Callable[..., Array]]:
         def score(criterion: str, state: Fit, pool: Points, target: Points) -> Array:
-            return linear.score(pool, criterion, target, state.ridge, labelled=state.x)
+            return parallel.shard(linear.score, axis=0)(pool, criterion, target, state.ridge, labelled=state.x)
 
         return {criterion: partial(score, criterion) for criterion in linear.CRITERIA}
 

@@ -2,14 +2,14 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, PRNGKeyArray
 
-from ital_jax import features
+from ital_jax import features, parallel
 from ital_jax.gp import manifold
 from ital_jax.models._protocol import Answers, Points, Prepared, padded_classes, padded_size
 from ital_jax.models._relevance import prior_relevance
@@ -17,6 +17,8 @@ from ital_jax.models._relevance import prior_relevance
 _COMPONENTS = 40
 _MOST_TARGETS, _STAND_INS = 512, 600  # reference points from the target, and from the pool
 _CHUNK = 65_536
+
+_sharded = partial(parallel.shard, argnum=1, axis=0)
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,7 +47,7 @@ class Manifold:
     @property
     def criteria(self) -> dict[str, Callable[[manifold.Posterior, Points, Points], Array]]:
         return {
-            "ual": lambda state, pool, _: manifold.ual(state, pool, self.references, self.targets),
+            "ual": lambda state, pool, _: _sharded(manifold.ual)(state, pool, self.references, self.targets),
             "margin": lambda state, pool, _: jnp.diff(jnp.sort(jnp.exp(self.log_probs(state, pool)))[:, :-3:-1])[:, 0],
         }
 
@@ -89,13 +91,13 @@ class Manifold:
         return manifold.fit(self.kernel, x, y, where, classes, self._target, self.shares)
 
     def log_probs(self, state: manifold.Posterior, x: Points) -> Array:
-        return manifold.predict(state, x)[0]
+        return _sharded(manifold.predict)(state, x)[0]
 
     def relevance(self, state: manifold.Posterior, x: Points) -> Array:
-        return manifold.predict(state, x)[1]
+        return _sharded(manifold.predict)(state, x)[1]
 
     def samples(self, key: PRNGKeyArray, state: manifold.Posterior, x: Points) -> Array:
-        return manifold.samples(key, state, self._node_root, x, self.draws)
+        return parallel.shard(manifold.samples, 3, axis=0, out_axis=1)(key, state, self._node_root, x, self.draws)
 
     def embed(self, state: manifold.Posterior, x: Points) -> Array:
         return jnp.asarray(manifold.coordinates(x))

@@ -12,8 +12,10 @@ import numpy as np
 import optax
 from jaxtyping import Array, PRNGKeyArray, PyTree
 
-from ital_jax import nets
+from ital_jax import nets, parallel
 from ital_jax.models._protocol import Answers, Points, Prepared, padded_classes
+
+_sharded = functools.partial(parallel.shard, argnum=2, axis=0)
 
 
 @functools.cache
@@ -24,7 +26,7 @@ def adam(learning_rate: float = 1e-3, weight_decay: float = 1e-2) -> optax.Gradi
 
 class Fit(NamedTuple):
     module: nn.Module
-    classes: int
+    classes: np.int32  # which `parallel.shard` traces, so that a new class compiles nothing
     labels: int
     members: tuple[nets.TrainState, ...]
     checkpoint_labels: int
@@ -94,19 +96,19 @@ class Network:
 
     def log_probs(self, state: Fit, x: Points) -> Array:
         if self.members == 1:
-            return nets.log_probs(state.module, state.members[0].variables, x, classes=state.classes)
+            return _sharded(nets.log_probs)(state.module, state.members[0].variables, x, classes=state.classes)
         return jax.nn.logsumexp(self._members(state, x), 0) - np.log(self.members)
 
     def samples(self, key: PRNGKeyArray, state: Fit, x: Points) -> Array:
         if self.members > 1:
             return jax.nn.log_softmax(self._members(state, x) / self.temperature)
         variables = state.members[0].variables
-        return nets.dropout_samples(
+        return _sharded(nets.dropout_samples, argnum=3, out_axis=1)(
             key, state.module, variables, x, self.draws, temperature=self.temperature, classes=state.classes
         )
 
     def embed(self, state: Fit, x: Points) -> Array:
-        return nets.embed(state.module, state.members[0].variables, x)
+        return _sharded(nets.embed)(state.module, state.members[0].variables, x)
 
     def _module(self, answers: Answers) -> nn.Module:
         return self.module if isinstance(self.module, nn.Module) else self.module(padded_classes(answers.classes))
@@ -119,7 +121,7 @@ class Network:
 
     def _members(self, state: Fit, x: Points) -> Array:
         stacked = jax.tree.map(lambda *leaves: jnp.stack(leaves), *(member.variables for member in state.members))
-        return nets.ensemble_samples(state.module, stacked, x, classes=state.classes)
+        return _sharded(nets.ensemble_samples, out_axis=1)(state.module, stacked, x, classes=state.classes)
 
     def _advance(
         self, key: PRNGKeyArray, answers: Answers, module: nn.Module, start: int, members: tuple[nets.TrainState, ...]
@@ -140,7 +142,7 @@ class Network:
             start = stop
             if is_checkpoint:
                 checkpoint = (stop, members)
-        return Fit(module, answers.classes, labels, members, *checkpoint)
+        return Fit(module, np.int32(answers.classes), labels, members, *checkpoint)
 
 
 def _stages(start: int, labels: int) -> Iterator[tuple[int, bool]]:

@@ -4,7 +4,8 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Bool, Float
 
-from ital_jax._compile import jit, matmul
+from ital_jax._compile import jit
+from ital_jax._numerics import matmul
 
 _CLEAN = 4.0  # nats in favour of a pool with nothing irrelevant in it
 _FLOOR = 0.002

@@ -4,8 +4,10 @@ Samples are log-probabilities shaped `[samples, points, classes]`, and sample `m
 target. `-inf` is valid. A score is one number per candidate, in nats, and higher is better.
 """
 
-from ital_jax.scores._information import bald, entropy, epig
-from ital_jax.scores._pnml import dial, dial_regret, pnml_normalizer, pnml_predict, pnml_regret
+from ital_jax.scores._dial import dial, dial_regret
+from ital_jax.scores._epig import epig
+from ital_jax.scores._information import bald, entropy
+from ital_jax.scores._pnml import pnml_normalizer, pnml_predict, pnml_regret
 from ital_jax.scores._soft import soft_dial
 
 __all__ = [

@@ -1,30 +1,26 @@
-"""Entropy and mutual information: MU, BALD and UAL."""
+"""Entropy and mutual information of one label: MU and BALD."""
 
-import jax
 import jax.numpy as jnp
 from jax import lax
-from jaxtyping import Array, Float
+from jaxtyping import Array
 
-from ital_jax._blocks import even_block, map_blocks
-from ital_jax._compile import jit, matmul, widen
-from ital_jax.scores._samples import Pool, Scores, Target, Weights, average, check_samples, flat, sample_weights, xlogx
-
-_PAIRS = 2**18  # (candidate, label) pairs that an average holds at once
-_JOINT = 2**21  # entries of the joint distribution that EPIG holds at once
-_COLUMNS = 2048  # and the most (target point, label) pairs among them
-
-TargetBlocks = tuple[Float[Array, "blocks pairs samples"], Float[Array, "blocks pairs"]]
+from ital_jax._compile import differentiate_as, jit
+from ital_jax._numerics import sum_across, xlogx
+from ital_jax.scores._samples import Pool, Scores, Weights, average, check_samples, flat, sample_weights, summarize
 
 
 @jit()
 def entropy(pool: Pool, *, log_weights: Weights | None = None) -> Scores:
-    """Maximum uncertainty (2.13): the entropy of the mean prediction. `log_weights` weighs the samples."""
+    """Maximum uncertainty (2.13): H[mean p], the entropy of the mean prediction. `log_weights` weighs the samples."""
     check_samples(pool)
 
-    def terms(pairs: Array, weights: Weights) -> Array:
-        return -xlogx(average(jnp.exp, pairs, weights))
+    def plain(pool: Pool, weights: Weights) -> Scores:
+        return sum_labels(-xlogx(average(jnp.exp, flat(pool), weights)), pool)
 
-    return _sum_labels(map_blocks(terms, flat(pool), sample_weights(pool, log_weights), size=_PAIRS, axis=1), pool)
+    def in_one_pass(pool: Pool, weights: Weights) -> Scores:
+        return summarize(pool, lambda m, log_p: weights[m] * jnp.exp(log_p), lambda mean: -sum_across(xlogx(mean)))
+
+    return as_information(differentiate_as(plain, in_one_pass)(pool, sample_weights(pool, log_weights)), pool)
 
 
 @jit()
@@ -32,63 +28,27 @@ def bald(pool: Pool, *, log_weights: Weights | None = None) -> Scores:
     """BALD (2.14): I(θ; y) = H[mean p] − mean H[p]. `log_weights` weighs the samples."""
     check_samples(pool)
 
-    def p_and_plogp(log_p: Array) -> Array:
-        # A CPU loop has one output, so two real sums would read the samples twice. One complex sum reads them once.
-        p = jnp.exp(log_p)
-        return lax.complex(p, p * jnp.where(p > 0, log_p, 0))
+    def plain(pool: Pool, weights: Weights) -> Scores:
+        return sum_labels(average(_plogp, flat(pool), weights) - xlogx(average(jnp.exp, flat(pool), weights)), pool)
 
-    def terms(pairs: Array, weights: Weights) -> Array:
-        means = average(p_and_plogp, pairs, weights)
-        return means.imag - xlogx(means.real)
+    def in_one_pass(pool: Pool, weights: Weights) -> Scores:
+        return summarize(
+            pool,
+            lambda m, log_p: lax.complex(weights[m] * jnp.exp(log_p), weights[m] * _plogp(log_p)),
+            lambda means: sum_across(means.imag - xlogx(means.real)),
+        )
 
-    return _sum_labels(map_blocks(terms, flat(pool), sample_weights(pool, log_weights), size=_PAIRS, axis=1), pool)
-
-
-@jit()
-def epig(pool: Pool, target: Target, *, log_weights: Weights | None = None) -> Scores:
-    """UAL over samples, or EPIG (appendix B.3): the mean over the target of I(y_x; y_u).
-
-    `log_weights` weighs the samples, for instance by the capacity-achieving prior of Theorem 1.
-    """
-    check_samples(pool, target)
-    weights = sample_weights(pool, log_weights)
-    blocks = target_blocks(target, weights)
-
-    def terms(pairs: Array, weights: Weights, blocks: TargetBlocks) -> Array:
-        ratio, marginal = ratios(pairs, weights)
-        return marginal * divergence(ratio * weights[:, None], blocks)
-
-    size = _JOINT // max(blocks[1].shape[1], len(pool))
-    total = map_blocks(terms, flat(pool), weights, blocks, size=size, axis=1)
-    return _sum_labels(total / target.shape[1], pool)
+    return as_information(differentiate_as(plain, in_one_pass)(pool, sample_weights(pool, log_weights)), pool)
 
 
-def ratios(pairs: Float[Array, "samples pairs"], weights: Weights) -> tuple[Array, Float[Array, "pairs"]]:
-    """Each sample's probability over the mean probability, and that mean."""
-    pairs = widen(pairs)
-    marginal = matmul(weights, jnp.exp(pairs))
-    return jnp.exp(pairs - jnp.log(jnp.maximum(marginal, jnp.finfo(pairs.dtype).tiny ** 0.75))), marginal
+def _plogp(log_p: Array) -> Array:
+    return jnp.exp(log_p) * jnp.where(log_p == -jnp.inf, 0, log_p)
 
 
-def divergence(posteriors: Float[Array, "samples rows"], target: TargetBlocks) -> Float[Array, "rows"]:
-    """How far each posterior over the samples moves the predictions: the KL divergence, summed over the target."""
-
-    def add(total: Array, columns: tuple[Array, Array]) -> tuple[Array, None]:
-        ratio = matmul(columns[0], posteriors)
-        # The terms ratio − 1 sum to 0, and take the rounding error of the ratio with them.
-        return total + matmul(columns[1], xlogx(ratio) - (ratio - 1)), None
-
-    return lax.scan(jax.checkpoint(add), jnp.zeros_like(posteriors[0]), target)[0]
+def sum_labels(terms: Array, pool: Pool) -> Scores:
+    return sum_across(terms.reshape(pool.shape[1:]))
 
 
-def target_blocks(target: Target, weights: Weights) -> TargetBlocks:
-    """The target's `ratios` in blocks of columns. Padding has a marginal of 0."""
-    ratio, marginal = ratios(flat(target), weights)
-    size = even_block(len(marginal), _COLUMNS)
-    extra = -len(marginal) % size
-    ratio = jnp.pad(ratio, ((0, 0), (0, extra))).reshape(len(ratio), -1, size).transpose(1, 2, 0)
-    return ratio, jnp.pad(marginal, (0, extra)).reshape(-1, size)
-
-
-def _sum_labels(terms: Float[Array, "pairs"], pool: Pool) -> Scores:
-    return jnp.maximum(terms.reshape(pool.shape[1:]).sum(-1), 0).astype(pool.dtype)
+def as_information(nats: Scores, pool: Pool) -> Scores:
+    """In the pool's dtype, and never rounded below 0."""
+    return differentiate_as(lambda nats: nats, lambda nats: jnp.maximum(nats, 0))(nats).astype(pool.dtype)

@@ -1,18 +1,21 @@
-"""What the criteria share: the layout of samples, and averages over them."""
+"""What the criteria share: the layout of samples, and passes over them."""
 
 from collections.abc import Callable
 
 import jax
 import jax.numpy as jnp
-from jaxtyping import Array, Float, Inexact
+from jax import lax
+from jaxtyping import Array, Float, Inexact, PyTree
 
-from ital_jax._blocks import sum_rows
-from ital_jax._compile import widen
+from ital_jax._blocks import LANES, fold, map_blocks, room, sum_rows
+from ital_jax._numerics import widen
 
 Pool = Float[Array, "samples candidates classes"]
 Target = Float[Array, "samples targets classes"]
 Scores = Float[Array, "candidates"]
 Weights = Float[Array, "samples"]
+
+_PAIRS = 2**17  # (point, label) pairs that a summary holds at once
 
 
 def check_samples(pool: Pool, target: Target | None = None) -> None:
@@ -46,18 +49,32 @@ def sample_weights(pool: Pool, log_weights: Weights | None) -> Weights:
     return jax.nn.softmax(log_weights.astype(dtype))
 
 
-def safe_log(x: Array) -> Array:
-    """The logarithm, which is `-inf` at 0 with a gradient of 0."""
-    return jnp.where(x == 0, -jnp.inf, jnp.log(jnp.where(x == 0, 1, x)))
-
-
-def xlogx(x: Array) -> Array:
-    """x log x, which is 0 at 0 with a finite gradient."""
-    return x * jnp.log(jnp.where(x > jnp.finfo(x.dtype).tiny, x, 1))
-
-
-def average(
-    function: Callable[[Array], Array], samples: Float[Array, "samples pairs"], weights: Weights
-) -> Inexact[Array, "pairs"]:
+def average(function: Callable[[Array], Array], samples: Array, weights: Weights) -> Array:
     """The weighted mean of an element-wise function over the samples."""
     return sum_rows(lambda sample, weight: weight * function(widen(sample)), samples, weights)
+
+
+def summarize(
+    samples: Pool,
+    term: Callable[[Array, Array], Array],
+    finish: Callable[[Inexact[Array, "points classes"]], PyTree],
+    maximum: bool = False,
+) -> PyTree:
+    """`finish` of the sum or maximum of `term(m, samples[m])`, block by block. It is for values, not gradients.
+
+    The samples are read once, where they lie. A CPU loop has one output, so a `term` with two parts is complex.
+    """
+    count, points, classes = samples.shape
+
+    def block(rows: Array, samples: Array) -> PyTree:
+        # XLA does not vectorise a flat loop that the cores cannot share evenly, so the loop has two levels.
+        size = len(rows) * classes
+        shape = (len(rows), classes) if size % LANES else (size // LANES, LANES)
+
+        def read(m: Array) -> Array:
+            return term(m, widen(lax.dynamic_slice(samples, (m, rows[:1].sum() * classes), (1, size)).reshape(shape)))
+
+        return finish(fold(read, count, maximum).reshape(len(rows), classes))
+
+    whole = points if points * classes % LANES == 0 or points < LANES else points - points % LANES
+    return map_blocks(block, jnp.arange(points), flat(samples), size=min(room(_PAIRS) // classes, whole))

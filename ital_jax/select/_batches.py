@@ -12,10 +12,11 @@ from jaxtyping import Array, Bool, Float, Int, PRNGKeyArray
 
 from ital_jax._blocks import map_blocks
 from ital_jax._checks import check_count
-from ital_jax._compile import jit, matmul, widen
+from ital_jax._compile import jit
+from ital_jax._numerics import matmul, widen, xlogx
 from ital_jax.scores import bald, entropy, epig
-from ital_jax.scores._pnml import regrets
-from ital_jax.scores._samples import Pool, Scores, Target, check_samples, flat, xlogx
+from ital_jax.scores._dial import outlook, regrets
+from ital_jax.scores._samples import Pool, Scores, Target, check_samples, flat
 
 Labellings = Float[Array, "labellings samples"]  # each one's log-likelihood under each sample
 Mask = Bool[Array, "candidates"] | None
@@ -118,14 +119,15 @@ def batch_dial(
     """`n` distinct rows that greedily minimise the regret under their worst labelling (4.5). The worst are kept."""
     check_samples(pool, target)
     pool, target = lax.stop_gradient((widen(pool), target))
+    seen = outlook(target)
 
     def score(so_far: Labellings) -> Scores:
         def worsen(worst: Array, one: Array) -> tuple[Array, None]:
-            return jnp.maximum(worst, regrets(flat(pool) + one[:, None], target, reduction)), None
+            return jnp.maximum(worst, regrets(flat(pool) + one[:, None], seen, reduction)), None
 
         return -lax.scan(worsen, jnp.full_like(flat(pool)[0], -jnp.inf), so_far)[0].reshape(pool.shape[1:]).max(1)
 
     def keep_worst(so_far: Labellings, _: Array) -> Labellings:
-        return so_far[lax.top_k(regrets(so_far.T, target, reduction), labellings)[1]]
+        return so_far[lax.top_k(regrets(so_far.T, seen, reduction), labellings)[1]]
 
     return _grow(pool, n, labellings, where, score, keep_worst)

@@ -6,17 +6,13 @@ from jaxtyping import Array, Bool, Float, Int
 
 from ital_jax._blocks import map_blocks
 from ital_jax._checks import check_count
-from ital_jax._compile import jit, matmul, widen
+from ital_jax._compile import jit
+from ital_jax._numerics import squared_distances, widen
 
 Features = Float[Array, "points features"]
 
 _SHORTLIST = 1024  # the farthest rows, among which core-set picks between two passes over the pool
 _RUN = 32  # the most picks between two such passes
-
-
-def squared_distances(a: Features, b: Features) -> Float[Array, "a b"]:
-    """|a − b|² by one matrix product. Centre the points first: a large offset costs precision."""
-    return jnp.maximum((a * a).sum(-1)[:, None] + (b * b).sum(-1) - 2 * matmul(a, b.T), 0)
 
 
 def _nearest(points: Features, centres: Features, origin: Array) -> Float[Array, "points"]:

@@ -4,56 +4,79 @@ import jax.numpy as jnp
 from jax import lax
 from jaxtyping import Array, Bool, Int
 
-from ital_jax._blocks import map_blocks
+from ital_jax._blocks import map_blocks, room
 from ital_jax._checks import check_count
 from ital_jax._compile import jit
-from ital_jax.scores._pnml import dial, regret_fall, regrets
-from ital_jax.scores._samples import Pool, Scores, Target, average, check_samples, flat, sample_weights
+from ital_jax.scores._dial import Outlook, answers, contending_regrets, dial, outlook, regret_now, regrets
+from ital_jax.scores._samples import Pool, Scores, Target, check_samples, summarize
 
-_PAIRS = 192  # (candidate, label) pairs finished in one step
+Mask = Bool[Array, "candidates"] | None
+
+_PAIRS = 256  # (candidate, label) pairs finished in one step
+_FEW = 160  # (target point, label) pairs times other labels, below which a row costs less to score than to bound
 
 
 @jit("n", "reduction")
-def top_dial(
-    pool: Pool, target: Target, n: int, *, reduction: str = "mean_log", where: Bool[Array, "candidates"] | None = None
-) -> Int[Array, "n"]:
-    """The `n` best rows of `scores.dial`, best first, found without scoring every row.
+def top_dial(pool: Pool, target: Target, n: int, *, reduction: str = "mean_log", where: Mask = None) -> Int[Array, "n"]:
+    """The `n` best rows of `scores.dial`, best first, found without scoring every row. The lower row wins a tie."""
+    check_count("n", n, 1, pool.shape[1])
+    return lax.top_k(leading_dial(pool, target, n, reduction=reduction, where=where), n)[1]
+
+
+@jit("n", "reduction")
+def leading_dial(pool: Pool, target: Target, n: int, *, reduction: str = "mean_log", where: Mask = None) -> Scores:
+    """`scores.dial` at its `n` best rows. The other rows may get 0, and those outside `where` get -1.
 
     The fall in regret under any one label bounds a candidate's score from above. So each candidate is scored under
     one label, and only those that can still win are finished.
     """
     check_samples(pool, target)
+    check_count("n", n)
     _, candidates, classes = pool.shape
-    check_count("n", n, 1, candidates)
     pool, target = lax.stop_gradient((pool, target))
-    bounds = map_blocks(lambda block, target: _bounds(block, target, reduction), pool, target, size=4096, axis=1)
-    if where is not None:
-        bounds = jnp.where(where, bounds, -jnp.inf)
-    step = min(max(_PAIRS // classes, n // 4, 1), candidates)
-    order = jnp.pad(jnp.argsort(-bounds), (0, step))
+    allowed = jnp.ones(candidates, bool) if where is None else where
+    if 2 * n > candidates or target[0].size * (classes - 1) < _FEW:
+        return jnp.where(allowed, dial(pool, target, reduction=reduction), -1)
+    seen, now = outlook(target), regret_now(target, reduction)
 
-    def can_improve(state: tuple[Array, Array, Array]) -> Array:
-        done, best, _ = state
-        return (done < n) | ((done < candidates) & (bounds[order[done]] > best[-1]))
+    def bound(pool: Pool, seen: Outlook) -> Scores:
+        return regrets(answers(pool, _flattest_labels(pool)), seen, reduction)
 
-    def finish(state: tuple[Array, Array, Array]) -> tuple[Array, Array, Array]:
-        done, best, best_rows = state
-        rows = lax.dynamic_slice_in_dim(order, done, step)
-        scores = dial(pool[:, rows].astype(best.dtype), target, reduction=reduction)
-        scores = jnp.where(bounds[rows] > -jnp.inf, scores, -1)  # A row left out ranks below every score.
-        scores = jnp.where(done + jnp.arange(step) < candidates, scores, -jnp.inf)
-        losses, rows = lax.sort((-jnp.concatenate([best, scores]), jnp.concatenate([best_rows, rows])), num_keys=2)
-        return done + step, -losses[:n], rows[:n]
+    step = min(max(room(_PAIRS) // classes, n // 4, 16), candidates)
+    queue = min(step * max(candidates // (32 * step), 8), candidates)
 
-    return lax.while_loop(can_improve, finish, (jnp.array(0), jnp.full(n, -jnp.inf, bounds.dtype), order[:n]))[2]
+    def can_win(bound: Array, row: Array, best: tuple[Array, Array]) -> Array:
+        return (bound > 0) & ((bound > best[0][-1]) | ((bound == best[0][-1]) & (row < best[1][-1])))
+
+    def finish_highest(state: tuple) -> tuple:
+        """Sorting every bound would take longer than finding them, so the highest are taken a queue at a time."""
+        _, bounds, best = state
+        highest, order = lax.top_k(bounds, queue)
+
+        def finish(state: tuple) -> tuple:
+            done, best = state
+            places = done + jnp.arange(step)
+            rows = order[places]
+            scores = now - contending_regrets(pool[:, rows], seen, reduction).max(1)
+            scores = jnp.where((places < queue) & (highest[places] > 0), scores, 0)
+            losses, rows = lax.sort((-jnp.append(best[0], scores), jnp.append(best[1], rows)), num_keys=2)
+            return done + step, (-losses[:n], rows[:n])
+
+        done, best = lax.while_loop(
+            lambda state: (state[0] < queue) & can_win(highest[state[0]], order[state[0]], state[1]), finish, (0, best)
+        )
+        return done >= queue, bounds.at[order].set(0), best
+
+    bounds = now - map_blocks(bound, pool, seen, size=max(room(2**21) // (len(pool) * classes), 256), axis=1)
+    start = (True, jnp.where(allowed, bounds, 0), (jnp.zeros(n, now.dtype), jnp.full(n, -1, jnp.int32)))
+    scores, rows = lax.while_loop(lambda state: state[0], finish_highest, start)[2]
+    return jnp.where(allowed, jnp.zeros_like(bounds).at[rows].max(scores), -1).astype(pool.dtype)
 
 
-def _bounds(pool: Pool, target: Target, reduction: str) -> Scores:
-    """The fall in regret under the label that tells the samples apart least, which is nearly always the worst."""
-    moments = average(
-        lambda log_p: lax.complex(jnp.exp(log_p), jnp.exp(2 * log_p)), flat(pool), sample_weights(pool, None)
-    )
-    effective_samples = moments.real**2 / jnp.maximum(moments.imag, 1e-12)
-    flattest = effective_samples.reshape(pool.shape[1:]).argmax(-1)
-    rows = flat(pool)[:, jnp.arange(len(flattest)) * pool.shape[2] + flattest]
-    return regret_fall(regrets(rows, target, reduction), target, reduction)
+def _flattest_labels(pool: Pool) -> Int[Array, "candidates"]:
+    """The label that tells the samples apart least, which is nearly always the worst."""
+
+    def moments(_: Array, log_p: Array) -> Array:
+        return lax.complex(p := jnp.exp(log_p), p * p)
+
+    return summarize(pool, moments, lambda sums: (sums.real**2 / jnp.maximum(sums.imag, 1e-12)).argmax(1))

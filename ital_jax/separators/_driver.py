@@ -12,7 +12,8 @@ from jaxtyping import Array, ArrayLike, Float, PRNGKeyArray
 
 from ital_jax import channels
 from ital_jax._checks import check_count, check_name
-from ital_jax._compile import jit, matmul
+from ital_jax._compile import jit
+from ital_jax._numerics import matmul
 from ital_jax.separators._pivoted import Pivoted
 from ital_jax.separators._successive import Successive, Vector
 from ital_jax.separators._threshold import Channel, thesis_level

@@ -8,7 +8,7 @@ from jax import lax
 from jaxtyping import Array, Bool, Float, Int, PRNGKeyArray, ScalarLike
 
 from ital_jax import channels
-from ital_jax._compile import matmul
+from ital_jax._numerics import matmul
 from ital_jax.separators._successive import Vector
 from ital_jax.separators._threshold import Channel, Threshold, binary_channel, log_ratios
 

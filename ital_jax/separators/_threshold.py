@@ -7,8 +7,7 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float, Int, ScalarLike
 
-from ital_jax._compile import matmul
-from ital_jax.scores._samples import safe_log, xlogx
+from ital_jax._numerics import matmul, safe_log, xlogx
 
 Channel = Float[Array, "2 outputs"]
 

@@ -1,0 +1,115 @@
+"""One call of every public pure function, on `n` candidates. The tests lower them, and the grid times them."""
+
+from collections.abc import Callable
+from functools import partial
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from scipy.special import log_softmax
+
+from ital_jax import channels, features, gp, linear, models, nets, scores, select, separators
+
+KEY = jax.random.key(0)
+
+
+def calls(n: int, made: Callable = lambda function, *arguments: function(*arguments)) -> dict[str, partial]:
+    """Calls by name. Their positional arguments are the traced ones. `made` builds those that are fitted."""
+    random = np.random.default_rng(n)
+
+    def normal(*shape):
+        return jnp.asarray(random.normal(size=shape).astype(np.float32))
+
+    def samples(points, classes=10):
+        return jnp.asarray(log_softmax(2 * normal(40, points, classes), -1))
+
+    pool, target = samples(n), samples(30)
+    x, u, labelled, y = normal(n, 12), normal(30, 12), normal(48, 12), jnp.arange(48) % 3
+    kernel, binary, channel = gp.rbf(3.0, 5.0), y > 0, jnp.array([[0.9, 0.1], [0.2, 0.8]], jnp.float32)
+    posterior, several = (
+        made(gp.fit, kernel, labelled, binary),
+        made(lambda: gp.one_vs_rest.fit(kernel, labelled, y, 3)),
+    )
+    draws = gp.bayes.Draws(kernel, labelled, y >= 0, normal(100, 2), normal(100, 48))
+    regression, prior, training = (
+        made(linear.fit, labelled, normal(48)),
+        jnp.full(40, 1 / 40, jnp.float32),
+        samples(3, 2),
+    )
+    outcomes, search = made(channels.labellings, training), made(lambda: separators.start(KEY, 12, 240, channel))
+    cnn, optimizer, images = nets.mnist_cnn(), models.adam(), normal(n // 32 + 1, 28, 28, 1)
+    state = made(lambda: nets.init(KEY, cnn, optimizer, images))
+    members = made(lambda state: jax.tree.map(lambda leaf: jnp.stack([leaf, leaf]), state.variables), state)
+    nodes, batch = jnp.eye(64, dtype=jnp.float32), (images, jnp.arange(len(images)) % 10)
+
+    def placed(points):
+        """Points as the default model sees them: coordinates, nearest nodes, their weights, and a relevance."""
+        nearest = random.integers(64, size=(len(points), 7))
+        return jnp.hstack([points, jnp.float32(nearest), jnp.full((len(points), 8), 0.37, jnp.float32)])
+
+    def fit_graph(nodes, x, target):
+        return gp.manifold.fit(nodes, x, y, y >= 0, 3, target)
+
+    graph, references = made(fit_graph, nodes, placed(labelled), placed(u)), made(gp.manifold.columns, nodes, placed(u))
+
+    def each(module, names, /, *arguments, **options):
+        prefix = module.__name__.removeprefix("ital_jax.")
+        return {
+            f"{prefix}.{name}": partial(_bind(getattr(module, name), **options), *arguments) for name in names.split()
+        }
+
+    return {
+        **each(scores, "entropy bald pnml_normalizer pnml_regret pnml_predict", pool),
+        **each(scores, "epig dial dial_regret", pool, target),
+        **each(scores, "soft_dial", pool, target, 2.0),
+        **each(select, "top_dial leading_dial", pool, target, n=8),
+        **each(select, "batch_bald", KEY, pool, n=5, labellings=100),
+        **each(select, "batch_epig", KEY, pool, target, n=4, labellings=8),
+        **each(select, "batch_dial", pool, target, n=4, labellings=4),
+        **each(select, "coreset", x, labelled, n=8),
+        **each(select, "cover", x, u, labelled, n=8),
+        **each(select, "ascend", score=lambda rows: -linear.objective(rows, "D"), start=labelled, low=-3, high=3),
+        **each(gp, "fit learn_kernel", kernel, labelled, binary),
+        **each(gp, "latent predict log_probs entropy bald", posterior, x),
+        **each(gp, "covariance ual ial ial_normalizer", posterior, x, u),
+        **each(gp, "latent_samples samples", KEY, posterior, x, n=40),
+        **each(gp.one_vs_rest, "fit", kernel, labelled, y, classes=3),
+        **each(gp.one_vs_rest, "log_probs bald", several, x),
+        **each(gp.one_vs_rest, "ual ial", several, x, u),
+        **each(gp.one_vs_rest, "samples", KEY, several, x, n=40),
+        **each(gp.bayes, "nuts svi", KEY, kernel, labelled, binary, draws=100),
+        **each(gp.bayes, "gaussian", draws),
+        **each(gp.bayes, "latent_samples samples", KEY, draws, x, n=40),
+        **each(gp.manifold, "columns", nodes, placed(u)),
+        "gp.manifold.fit": partial(fit_graph, nodes, placed(labelled), placed(u)),
+        **each(gp.manifold, "predict", graph, placed(x)),
+        **each(gp.manifold, "samples", KEY, graph, nodes, placed(x), n=40),
+        **each(gp.manifold, "ual", graph, placed(x), references, 30),
+        **each(gp.manifold, "batch_ual", nodes, graph, placed(x), references, 30, 8, room=8, where=jnp.ones(n, bool)),
+        **each(linear, "fit", x, x[:, 0]),
+        **each(linear, "predict pnml_normalizer pnml_predict", regression, x),
+        **each(linear, "objective score", x, target=u),
+        **each(linear, "design", x, n=20, target=u),
+        **each(channels, "capacity solve", jnp.exp(pool[0, :40])),
+        **each(channels, "information", jnp.exp(pool[0, :40]), prior),
+        **each(channels, "labellings", training),
+        **each(channels, "regrets", outcomes, target, prior),
+        **each(channels, "minimax_regret ual_split", outcomes, target),
+        **each(separators, "start", KEY, dim=12, budget=240, transition=channel),
+        **each(separators, "play", KEY, search, u[0], channel, calls=240),
+        **each(separators, "barrier_samples", u[:, 0], x[:, 0], channel),
+        **each(separators, "binary_channel", 0.1, 0.2),
+        **each(separators, "thesis_level", channel),
+        **each(features, "gradient_histograms", images, -3.0, 3.0),
+        **each(nets, "init", KEY, module=cnn, optimizer=optimizer, x=images),
+        "nets.train_step": partial(lambda *rest: nets.train_step(KEY, cnn, optimizer, *rest), state, *batch),
+        "nets.train": partial(lambda *rest: nets.train(KEY, cnn, optimizer, *rest, 10), state, *batch),
+        "nets.log_probs": partial(_bind(nets.log_probs, cnn), state.variables, images),
+        "nets.embed": partial(_bind(nets.embed, cnn), state.variables, images),
+        "nets.ensemble_samples": partial(_bind(nets.ensemble_samples, cnn), members, images),
+        "nets.dropout_samples": partial(_bind(nets.dropout_samples, KEY, cnn, n=40), state.variables, images),
+    }
+
+
+def _bind(function, *static, **options):
+    return lambda *traced: function(*static, *traced, **options)

@@ -1,0 +1,108 @@
+"""The criteria over samples in PyTorch and NumPy, as fast as we could write them. `rows` is the size of a block."""
+
+import numpy as np
+import torch
+import torch.nn.functional as F
+
+torch.set_flush_denormal(True)  # As XLA does. Peaked posteriors would slow PyTorch down otherwise.
+
+
+def _blocks(pool, rows):
+    return pool.split(max(rows // pool.shape[2], 1), 1)
+
+
+def _entropy(probs):
+    return -(probs * probs.clamp_min(1e-30).log()).sum(-1)
+
+
+def entropy(pool, rows):
+    return torch.cat([_entropy(block.exp().mean(0)) for block in _blocks(pool, rows)])
+
+
+def bald(pool, rows):
+    def score(block):
+        probs = block.exp()
+        return _entropy(probs.mean(0)) + (probs * block if pool.requires_grad else probs.mul_(block)).mean(0).sum(-1)
+
+    return torch.cat([score(block) for block in _blocks(pool, rows)])
+
+
+def pnml_regret(samples, rows):
+    return torch.cat([block.amax(0).exp().sum(-1).log() for block in _blocks(samples, rows)])
+
+
+def epig(pool, target, rows):
+    """One matrix product for each block, as in the EPIG authors' code, and then in place."""
+    b = target.exp()
+    columns = b.flatten(1) / len(b)
+
+    def score(block):
+        a = block.exp()
+        joint = a.flatten(1).T @ columns
+        terms = (
+            joint * joint.clamp_min(1e-30).log() if joint.requires_grad else joint.clamp_min(1e-30).log_().mul_(joint)
+        )
+        return _entropy(a.mean(0)) + terms.view(a.shape[1], -1).sum(1) / b.shape[1]
+
+    return torch.cat([score(block) for block in _blocks(pool, rows)]) + _entropy(b.mean(0)).mean()
+
+
+def numpy_epig(pool, target, rows):
+    """The same on NumPy's BLAS, which is the faster on some processors."""
+    b = np.exp(target.numpy())
+    columns = b.reshape(len(b), -1) / len(b)
+
+    def xlogx(p):
+        return (p * np.log(np.maximum(p, 1e-30))).sum(-1)
+
+    def score(block):
+        a = np.exp(block.numpy())
+        joint = (a.reshape(len(a), -1).T @ columns).reshape(a.shape[1], -1)
+        return np.einsum("ij,ij->i", joint, np.log(joint + np.float32(1e-30))) / b.shape[1] - xlogx(a.mean(0))
+
+    return np.concatenate([score(block) for block in _blocks(pool, rows)]) - xlogx(b.mean(0)).mean()
+
+
+def regrets(a, target, rows, pooled):
+    """Algorithm 3's table, for the answers whose log-likelihoods are the columns of `a`."""
+    b = target.flatten(1)
+    across, probs, table = b.detach().T.contiguous(), b.exp(), []
+    for block in a.detach().T.contiguous().split(rows):
+        if pooled:  # Max-pooling over the samples, channels last, is PyTorch's only vectorised argmax.
+            joint = (block[:, :, None] + b.detach()).permute(0, 2, 1)[..., None]
+            best = F.max_pool2d(joint, (len(a), 1), return_indices=True)[1][..., 0, 0]
+        else:
+            best = (block[:, None] + across).max(-1).indices
+        table.append(probs.gather(0, best).view(len(best), -1, target.shape[2]).sum(-1).log().mean(-1))
+    return torch.cat(table)
+
+
+def dial(pool, target, rows, pooled=True):
+    table = regrets(pool.flatten(1), target, rows, pooled).view(pool.shape[1:])
+    return target.amax(0).exp().sum(-1).log().mean() - table.amax(-1)
+
+
+def soft_dial(pool, target, beta, rows):
+    """Two matrix products, with no guard against their underflow."""
+
+    def power(log_p):
+        return (beta * (log_p - log_p.detach().amax(0))).exp().flatten(1)
+
+    b = power(target)
+    weighted = b * target.exp().flatten(1)
+
+    def regret(a):
+        return ((a.T @ weighted) / (a.T @ b)).view(a.shape[1], *target.shape[1:]).sum(-1).log().mean(-1)
+
+    table = torch.cat([regret(power(block)) for block in _blocks(pool, rows)]).view(pool.shape[1:])
+    return regret(torch.ones(len(pool), 1)) - ((beta * table).softmax(-1) * table).sum(-1)
+
+
+def gradient(score, argument):
+    """The gradient of the sum of `score` in one of its arguments."""
+
+    def function(*arguments, **options):
+        arguments = [x.detach().requires_grad_() if i == argument else x for i, x in enumerate(arguments)]
+        return torch.autograd.grad(score(*arguments, **options).sum(), arguments[argument])[0]
+
+    return function

@@ -1,0 +1,72 @@
+"""One score on many devices, each with its own share of the candidates."""
+
+import functools
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import jax
+import numpy as np
+from jax.sharding import Mesh, NamedSharding, PartitionSpec
+from jaxtyping import Array
+
+from ital_jax._compile import jit
+
+_AXIS = "candidates"
+
+
+def shard(
+    score: Callable[..., Any],
+    argnum: int = 0,
+    *,
+    axis: int = 1,
+    out_axis: int = 0,
+    devices: Sequence[jax.Device] | None = None,
+) -> Callable[..., Any]:
+    """`score`, with the candidates shared out among devices by `jax.shard_map`. It needs no communication.
+
+    A candidate's result must not depend on the other candidates. Arrays and floats among the arguments are traced, and
+    copied to every device; all else is static. With one device, this is `score` itself.
+
+    Args:
+        argnum: The position of the argument that holds the candidates.
+        axis: Their axis in it: 1 for samples, and 0 for points, as in `shard(gp.ial, 1, axis=0)`.
+        out_axis: Their axis in the results.
+        devices: By default this host's. Pass `jax.devices()` for an array that spans hosts.
+    """
+    mesh = Mesh(np.array(devices or jax.local_devices()), (_AXIS,))
+    if mesh.size == 1:
+        return score
+
+    @functools.wraps(score)
+    def sharded(*args: Any, **kwargs: Any) -> Any:
+        pool = args[argnum]
+        count = pool.shape[axis]
+        if count < mesh.size:
+            return score(*args, **kwargs)
+        if count % mesh.size:  # The last share is filled up with the first candidates.
+            pool = pool.take(np.arange(count + -count % mesh.size) % count, axis)
+        leaves, tree = jax.tree.flatten((args[:argnum], args[argnum + 1 :], kwargs))
+        traced = {i: leaf for i, leaf in enumerate(leaves) if isinstance(leaf, Array | np.ndarray | np.number | float)}
+        static = tuple(None if i in traced else leaf for i, leaf in enumerate(leaves))
+        pool = jax.device_put(pool, NamedSharding(mesh, _along(axis)))
+        traced = jax.device_put(traced, NamedSharding(mesh, PartitionSpec()))
+        return _run(pool, traced, (score, tree, static, mesh, axis, out_axis, count))
+
+    return sharded
+
+
+def _along(axis: int) -> PartitionSpec:
+    return PartitionSpec(*[None] * axis, _AXIS)
+
+
+@jit("plan")
+def _run(pool: Array, traced: dict[int, Array], plan: tuple) -> Any:
+    score, tree, static, mesh, axis, out_axis, count = plan
+
+    def on_one_device(share: Array, traced: dict[int, Array]) -> Any:
+        before, after, kwargs = jax.tree.unflatten(tree, [traced.get(i, leaf) for i, leaf in enumerate(static)])
+        return score(*before, share, *after, **kwargs)
+
+    specs = (_along(axis), PartitionSpec())
+    results = jax.shard_map(on_one_device, mesh=mesh, in_specs=specs, out_specs=_along(out_axis), check_vma=False)
+    return jax.tree.map(lambda x: jax.lax.slice_in_dim(x, 0, count, axis=out_axis), results(pool, traced))

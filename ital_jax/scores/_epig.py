@@ -1,0 +1,93 @@
+"""UAL over samples, which is EPIG: the information that a candidate's label holds about the target's."""
+
+from typing import NamedTuple
+
+import jax
+import jax.numpy as jnp
+from jax import lax
+from jaxtyping import Array, Float, Int
+
+from ital_jax._blocks import even_block, map_blocks, room
+from ital_jax._compile import differentiate_as, jit
+from ital_jax._numerics import excess_log, matmul, products, sum_down, widen
+from ital_jax.scores._information import as_information, sum_labels
+from ital_jax.scores._samples import Pool, Scores, Target, Weights, check_samples, flat, sample_weights
+
+_JOINT = 2**20  # entries of the joint distribution that are held at once
+_COLUMNS = 1024  # and the most (target point, label) pairs among them
+
+
+class _Columns(NamedTuple):
+    """The target's (point, label) pairs in blocks, of which only the first `needed` can move a score."""
+
+    posteriors: Float[Array, "blocks pairs samples"]
+    marginals: Float[Array, "blocks pairs"]
+    needed: Int[Array, ""]
+
+
+@jit()
+def epig(pool: Pool, target: Target, *, log_weights: Weights | None = None) -> Scores:
+    """UAL over samples, or EPIG (appendix B.3): the mean over the target of I(y_x; y_u).
+
+    `log_weights` weighs the samples, for instance by the capacity-achieving prior of Theorem 1.
+    """
+    check_samples(pool, target)
+    weights = sample_weights(pool, log_weights)
+    columns = _columns(target, weights)
+
+    def terms(pairs: Array, weights: Weights, columns: _Columns) -> Array:
+        return _information(_ratios(pairs, weights), columns)
+
+    size = room(_JOINT) // max(columns.marginals.shape[1], len(pool) // 2, 64)
+    total = map_blocks(terms, flat(pool), weights, columns, size=size, axis=1)
+    return as_information(sum_labels(total, pool) / target.shape[1], pool)
+
+
+def _ratios(pairs: Float[Array, "samples pairs"], weights: Weights) -> tuple[Array, Float[Array, "pairs"]]:
+    """Each sample's probability over the mean probability, and that mean."""
+    probs = jnp.exp(widen(pairs))
+    marginals = matmul(weights, probs)
+    return probs * (1 / jnp.maximum(marginals, jnp.finfo(probs.dtype).tiny ** 0.4)), marginals
+
+
+def _information(answers: tuple[Array, Array], columns: _Columns) -> Float[Array, "rows"]:
+    """Each answer's probability, times the KL divergences by which it would move the target's predictions."""
+
+    def term(answers: tuple[Array, Array], posteriors: Array, marginals: Array) -> Array:
+        ratios, probs = answers
+        return probs * matmul(marginals, excess_log(products(posteriors, ratios)))
+
+    def every_block(answers: tuple[Array, Array], columns: _Columns) -> Array:
+        return sum_down(lax.map(jax.checkpoint(lambda block: term(answers, *block)), columns[:2]))
+
+    def needed_blocks(answers: tuple[Array, Array], columns: _Columns) -> Array:
+        def add(i: Array, total: Array) -> Array:
+            return total + term(answers, columns.posteriors[i], columns.marginals[i])
+
+        return lax.fori_loop(0, columns.needed, add, jnp.zeros_like(answers[1]))
+
+    if len(columns.marginals) == 1:
+        return term(answers, columns.posteriors[0], columns.marginals[0])
+    return differentiate_as(every_block, needed_blocks)(answers, columns)
+
+
+def _columns(target: Target, weights: Weights) -> _Columns:
+    """A pair adds no more to any score than it adds to its own point's BALD, by the data-processing inequality.
+
+    So with many classes the pairs are sorted by that, and those that together come to less than one rounding error of
+    the target's BALD are left out.
+    """
+    ratios, marginals = _ratios(flat(target), weights)
+    size = even_block(len(marginals), room(_COLUMNS))
+    extra, needed = -len(marginals) % size, jnp.array(len(marginals))
+    if target.shape[2] >= 32 and size < len(marginals):
+        bounds = lax.stop_gradient(marginals * matmul(weights, excess_log(ratios)))
+        order = jnp.argsort(-bounds)
+        left = lax.cumsum(bounds[order], reverse=True)
+        ratios, marginals, needed = (
+            ratios[:, order],
+            marginals[order],
+            (~(left < jnp.finfo(left.dtype).epsneg * left[0])).sum(),
+        )
+    posteriors = jnp.pad(ratios * weights[:, None], ((0, 0), (0, extra))).reshape(len(ratios), -1, size)
+    return _Columns(posteriors.transpose(1, 2, 0), jnp.pad(marginals, (0, extra)).reshape(-1, size), -(-needed // size))
