@@ -2,6 +2,7 @@
 
 import io
 import json
+import os
 import platform
 import sys
 import time
@@ -15,6 +16,8 @@ from matplotlib.figure import Figure
 from PIL import Image
 
 from ital_jax import Learner, report, simulate
+
+os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")  # On a GPU, the peers need memory too.
 
 RESULTS = Path(__file__).parent.parent / "docs" / "results"
 
@@ -36,7 +39,8 @@ def spread(values, digits: int = 3) -> str:
 
 def seconds(work: Callable) -> float:
     start = time.perf_counter()
-    jax.block_until_ready(work())
+    if getattr(jax.block_until_ready(work()), "is_cuda", False):
+        sys.modules["torch"].cuda.synchronize()
     return time.perf_counter() - start
 
 

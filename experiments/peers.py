@@ -4,7 +4,13 @@ import numpy as np
 import torch
 import torch.nn.functional as F
 
+DEVICE = "cuda" if torch.cuda.is_available() else "cpu"
+torch.set_default_device(DEVICE)
 torch.set_flush_denormal(True)  # As XLA does. Peaked posteriors would slow PyTorch down otherwise.
+
+
+def tensor(x):
+    return torch.tensor(np.asarray(x))
 
 
 def _blocks(pool, rows):
@@ -49,14 +55,14 @@ def epig(pool, target, rows):
 
 def numpy_epig(pool, target, rows):
     """The same on NumPy's BLAS, which is the faster on some processors."""
-    b = np.exp(target.numpy())
+    b = np.exp(target.cpu().numpy())
     columns = b.reshape(len(b), -1) / len(b)
 
     def xlogx(p):
         return (p * np.log(np.maximum(p, 1e-30))).sum(-1)
 
     def score(block):
-        a = np.exp(block.numpy())
+        a = np.exp(block.cpu().numpy())
         joint = (a.reshape(len(a), -1).T @ columns).reshape(a.shape[1], -1)
         return np.einsum("ij,ij->i", joint, np.log(joint + np.float32(1e-30))) / b.shape[1] - xlogx(a.mean(0))
 
@@ -96,6 +102,26 @@ def soft_dial(pool, target, beta, rows):
 
     table = torch.cat([regret(power(block)) for block in _blocks(pool, rows)]).view(pool.shape[1:])
     return regret(torch.ones(len(pool), 1)) - ((beta * table).softmax(-1) * table).sum(-1)
+
+
+def batch_bald(pool, n, labellings):
+    """Greedy BatchBALD by one matrix product for each block, which is far faster than batchbald-redux."""
+    probs, joint, picks = pool.exp(), torch.ones(1, len(pool)), []
+    noise = _entropy(probs).mean(0)
+    for _ in range(n):
+        chances = joint.mean(1)
+        if len(joint) > labellings:
+            joint = joint[torch.multinomial(chances, labellings, replacement=True)]
+            joint = joint / joint.mean(1, keepdim=True) / labellings
+        weights, terms = joint / len(pool), []
+        for block in _blocks(probs, 2**20 // len(joint)):
+            both = weights @ block.flatten(1)
+            terms.append(both.clamp_min(1e-30).log_().mul_(both).sum(0).view(block.shape[1:]).sum(1))
+        gains = -torch.cat(terms) - noise
+        gains[picks] = -torch.inf
+        picks.append(int(gains.argmax()))
+        joint = (joint[:, None] * probs[:, picks[-1]].T).flatten(0, 1)
+    return torch.tensor(picks)
 
 
 def gradient(score, argument):

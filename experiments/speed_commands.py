@@ -1,4 +1,4 @@
-"""The commands as whole processes, with 10 classes, 100 labels and a target of 100; and a round inside Python."""
+"""The commands as whole processes, with 10 classes, 100 labels and a target of 100."""
 
 import os
 import subprocess
@@ -9,9 +9,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from common import machine, publish, timings
-
-from ital_jax import Learner
+from common import machine, publish
 
 
 def blobs(rows, features):
@@ -31,11 +29,15 @@ def process(folder, *arguments):
     return time.perf_counter() - start, kilobytes / 2**20
 
 
-def measure(work, rows=0, features=0, repeats=1):
+def measure(work, rows=0, features=0, repeats=1, command="suggest"):
     with tempfile.TemporaryDirectory() as name:
-        folder, arguments = Path(name), ["--help"]
+        folder, arguments = Path(name), command.split()
         x, y, target = blobs(rows, features)
-        if features > 100:
+        if not features and rows:
+            np.save(folder / "pool.npy", np.random.default_rng(0).standard_normal((100, rows, 10), np.float32))
+            arguments = ["score", "pool.npy", "--axes=samples,points,classes", "--values=logits"]
+            arguments += ["--criterion=dial", "-n10"]
+        elif features > 100:
             np.save(folder / "pool.npy", x)
             np.save(folder / "target.npy", target)
             pd.DataFrame({"label": y[:100]}).to_csv(folder / "labels.csv", index_label="row")
@@ -43,31 +45,24 @@ def measure(work, rows=0, features=0, repeats=1):
         elif rows:
             pd.DataFrame(x).add_prefix("x").assign(label=pd.Series(y[:100])).to_csv(folder / "pool.csv", index=False)
             pd.DataFrame(target).add_prefix("x").to_csv(folder / "target.csv", index=False)
-            arguments = ["suggest", "pool.csv", "--target", "target.csv"]
-        (cold, peak), *warm = (process(folder, *arguments) for _ in range(1 + repeats))
+            arguments = [command, "pool.csv", "--target", "target.csv"]
+        (cold, peak), *warm = (
+            process(folder, *arguments, *(["--out", f"run{i}"] if command == "run" else [])) for i in range(1 + repeats)
+        )
     again = ", ".join(f"{seconds:.2f}" for seconds, _ in warm)
     return {"work": work, "cold, s": f"{cold:.2f}", "warm runs, s": again, "peak, GB": f"{peak:.1f}"}
 
 
-def one_round():
-    x, y, target = blobs(10_000, 20)
-    learner = Learner(x, target)
-    learner.tell(range(70), y[:70])
-    rows = learner.ask()
-
-    def tell_then_ask():
-        learner.tell(rows, y[rows])
-        rows[:] = learner.ask()
-
-    low, median, high = 1e3 * np.quantile(timings(tell_then_ask)[1:], [0.25, 0.5, 0.75])
-    return f"In Python, `tell` then `ask` on 10,000 × 20 takes {median:.0f} ms ({low:.0f} to {high:.0f})."
-
-
 if __name__ == "__main__":
     rows = [
-        measure("`ital --help`", repeats=3),
+        measure("`ital --help`", repeats=3, command="--help"),
         measure("`ital suggest`, 5,000 × 20 CSV", 5000, 20, repeats=3),
-        measure("100,000 × 384 embeddings", 100_000, 384),
-        measure("1,000,000 × 20 CSV", 1_000_000, 20, repeats=0),
+        measure("`ital suggest`, 100,000 × 384 embeddings", 100_000, 384),
+        measure("`ital suggest`, 1,000,000 × 20 CSV", 1_000_000, 20),
+        measure("`ital predict`, 5,000 × 20 CSV", 5000, 20, command="predict"),
+        measure("`ital predict`, 200,000 × 20 CSV", 200_000, 20, command="predict"),
+        measure("`ital score -n 10`, DIAL on 100 × 1,000 × 10", 1000),
+        measure("`ital score -n 10`, DIAL on 100 × 200,000 × 10", 200_000),
+        measure("`ital run`", command="run"),
     ]
-    publish("speed_commands", rows, f"{one_round()} {machine()}")
+    publish("speed_commands", rows, machine())

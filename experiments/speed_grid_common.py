@@ -4,14 +4,19 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any, NamedTuple
 
+import jax
 import numpy as np
 from common import seconds, timings
+
+LARGE = 2**22 if jax.default_backend() == "cpu" else 2**28  # values in the largest block that a peer tries
+_last = {}
 
 
 class Cell(NamedTuple):
     """`peers` maps names to forms `(rows) -> result` that do the work for the first `rows` of the `size` candidates.
 
-    With no `size`, they take no argument. `check(ours, theirs)` raises if the results differ.
+    With no `size`, they take no argument. `check(ours, theirs)` raises if the results differ. `flops` and
+    `traffic`, which only moves the data that the work must move, give the least time that the machine allows.
     """
 
     work: str
@@ -21,7 +26,12 @@ class Cell(NamedTuple):
     size: int | None = None
     check: Callable[[Any, Any], None] | None = None
     flops: float = 0
-    bytes: float = 0
+    traffic: Callable | None = None
+
+
+def close(ours, theirs):
+    # Rounding decides a few of DIAL's near ties, and the peers' differences of entropies are less precise than ours.
+    assert np.median(abs(np.asarray(ours)[: len(theirs)] - theirs.tolist())) < 1e-3
 
 
 def crossings(seed, *factors):
@@ -54,6 +64,8 @@ def fastest(cell):
         trials = [(np.median(timings(form, 1, 0.1)[1:]), name, form) for name, form in cell.peers]
         time, name, form = min(trials, key=lambda trial: trial[0])
         return name, float(time), form() if cell.check else None
-    name, form = min(cell.peers, key=lambda peer: _estimate(peer[1], cell.size, 0.015)[0])
-    time, rows = _estimate(form, cell.size, 0.08)
+    if cell.peers != _last.get("peers"):  # Cells in a row may share them.
+        name, form = min(cell.peers, key=lambda peer: _estimate(peer[1], cell.size, 0.015)[0])
+        _last.update(peers=cell.peers, best=(name, form, *_estimate(form, cell.size, 0.08)))
+    name, form, time, rows = _last["best"]
     return name, time, form(rows) if cell.check else None

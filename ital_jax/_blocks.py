@@ -1,10 +1,12 @@
 """Loops that bound memory: work is done on one block of rows at a time."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jax import lax
 from jaxtyping import Array, PyTree
 
@@ -23,51 +25,50 @@ def even_block(length: int, limit: int) -> int:
     return -(-length // -(-length // max(limit, 1))) if length else 0
 
 
-def map_blocks(function: Callable[..., PyTree], x: PyTree, *shared: Any, size: int, axis: int = 0) -> PyTree:
+def map_blocks(
+    function: Callable[..., PyTree], x: PyTree, *shared: Any, size: int, axis: int = 0, out_axis: int = 0
+) -> PyTree:
     """`function(x, *shared)`, computed on about `size` rows of `x` at a time.
 
-    Rows lie along `axis` of every leaf of `x`, and along the first axis of every result. Traced values must come
-    through `shared`, not through a closure. Gradients recompute each block, so that they too hold only one.
+    Rows lie along `axis` of every leaf of `x`, and along `out_axis` of every result. Traced values must come through
+    `shared`, not through a closure. Gradients recompute each block, so that they too hold only one.
     """
     length, wide = jax.tree.leaves(x)[0].shape[axis], size >= LANES
     size = even_block(length, size)
     size += -size % LANES if wide else 0
     if size >= length:
         return function(x, *shared)
-    count = -(-length // size)
-    starts = [*range(0, (count - 1) * size, size), length - size]  # The last block overlaps the one before it.
+    starts = np.array([*range(0, length - size, size), length - size], np.int32)  # The last two blocks overlap.
 
-    def stitch(blocks: Array) -> Array:
-        rows = blocks.reshape(count * size, *blocks.shape[2:])
-        if count * size == length:
-            return rows
-        return lax.dynamic_update_slice_in_dim(rows, blocks[-1], length - size, 0)[:length]
+    def sliced(leaf: Array, start: Array) -> Array:
+        return lax.dynamic_slice_in_dim(leaf, start, size, axis)
 
-    def sliced(x: PyTree, shared: tuple) -> PyTree:
-        def one(start: Array) -> PyTree:
-            return function(jax.tree.map(lambda leaf: lax.dynamic_slice_in_dim(leaf, start, size, axis), x), *shared)
+    def gathered(leaf: Array, start: Array) -> Array:
+        """The same block. A gather's gradient is added in place; a slice's would touch all of `x` for every block."""
+        numbers = lax.GatherDimensionNumbers(tuple(range(leaf.ndim)), (), (axis,))
+        return lax.gather(leaf, start[None], numbers, _resized(leaf, axis, size), mode="promise_in_bounds")
 
-        return lax.map(one, jnp.array(starts))
+    def loop(read: Callable, wrap: Callable, x: PyTree, shared: tuple) -> PyTree:
+        @partial(jax.jit, inline=True)  # so that it is traced once
+        @wrap
+        def block(start: Array) -> PyTree:
+            return function(jax.tree.map(lambda leaf: read(leaf, start), x), *shared)
 
-    def gathered(x: PyTree, shared: tuple) -> PyTree:
-        # A gather's gradient is added in place, where a slice's would touch all of `x` once for every block.
-        def block(leaf: Array, start: Array) -> Array:
-            numbers = lax.GatherDimensionNumbers(tuple(range(leaf.ndim)), (), (axis,))
-            return lax.gather(
-                leaf,
-                start[None],
-                numbers,
-                (*leaf.shape[:axis], size, *leaf.shape[axis + 1 :]),
-                unique_indices=True,
-                mode="promise_in_bounds",
-            )
+        def write(whole: PyTree, start: Any) -> tuple[PyTree, None]:
+            return jax.tree.map(
+                lambda a, b: lax.dynamic_update_slice_in_dim(a, b, start, out_axis), whole, block(start)
+            ), None
 
-        def one(start: Array) -> PyTree:
-            return function(jax.tree.map(lambda leaf: block(leaf, start), x), *shared)
+        shapes = block.eval_shape(starts[0])
+        return lax.scan(
+            write, jax.tree.map(lambda s: jnp.empty(_resized(s, out_axis, length), s.dtype), shapes), starts
+        )[0]
 
-        return lax.map(jax.checkpoint(one), jnp.array(starts))
+    return differentiate_as(partial(loop, gathered, jax.checkpoint), partial(loop, sliced, lambda f: f))(x, shared)
 
-    return jax.tree.map(stitch, differentiate_as(gathered, sliced)(x, shared))
+
+def _resized(x: Array, axis: int, size: int) -> tuple[int, ...]:
+    return *x.shape[:axis], size, *x.shape[axis + 1 :]
 
 
 def fold(term: Callable[[Any], Array], count: int, maximum: bool = False) -> Array:

@@ -11,8 +11,10 @@ from ital_jax._compile import differentiate_as
 
 # A minimax fit of (log(1 + m) − m) / m², for 1 + m from √½ to √2. The logarithm's error is 3e-8.
 _LOG = (0.092266384, -0.143523037, 0.147750121, -0.165620208, 0.199744595, -0.250020585, 0.333336427, -0.499999926)
+_COS = (6.52856887, -25.9675379, 60.1676153, -85.4501377, 64.9391174, -19.7392045, 1.0)  # of cos 2πt in t², to 4e-7
 _ROOT_HALF = 0x3F3504F3  # √½, as the bits of a float32
 _FEW_TERMS = 16
+FEW_FEATURES = 8
 
 
 def widen(x: ArrayLike) -> Array:
@@ -73,9 +75,26 @@ def xlogx(x: Array) -> Array:
 xlogx.defjvps(lambda tangent, _, x: tangent * (finite_log(x) + 1))
 
 
+def cosine(turns: Array) -> Array:
+    """cos(2π turns). On the CPU, XLA's own cosine is not vectorised."""
+    if turns.dtype != jnp.float32:
+        return jnp.cos(2 * math.pi * turns)
+    return horner(_COS, (turns - jnp.floor(turns + 0.5)) ** 2)
+
+
 def excess_log(ratio: Array) -> Array:
     """r log r − (r − 1). The terms r − 1 sum to 0 in a KL divergence, and take the rounding error of r with them."""
     return xlogx(ratio) - (ratio - 1)
+
+
+def reciprocal(x: Array) -> Array:
+    """1 / x for x > 0. XLA ends a fused loop at a division or root that is used twice; `abs` is its one use."""
+    return abs(1 / x)
+
+
+def inverse_root(x: Array) -> Array:
+    """1 / √x, likewise."""
+    return abs(lax.rsqrt(x))
 
 
 def horner(coefficients: tuple[float, ...], x: Array) -> Array:
@@ -86,8 +105,37 @@ def horner(coefficients: tuple[float, ...], x: Array) -> Array:
     return value
 
 
-def squared_distances(a: Float[Array, "a features"], b: Float[Array, "b features"]) -> Float[Array, "a b"]:
-    """|a − b|² by one matrix product, and 0 where that is within its rounding. Centre the points first."""
-    norms = (a * a).sum(1)[:, None] + (b * b).sum(1)
-    distances = norms - 2 * matmul(a, b.T)
-    return jnp.where(distances < 8 * jnp.finfo(distances.dtype).eps * norms, 0, distances)
+def transposed(x: Float[Array, "points features"]) -> Float[Array, "features points"]:
+    """`x.T`. With few features it is made by a product, since XLA would fuse a transpose into strided reads."""
+    return matmul(jnp.eye(x.shape[1], dtype=x.dtype), x.T) if x.shape[1] <= FEW_FEATURES else x.T
+
+
+def squared_distances(a: Float[Array, "a features"], columns: Float[Array, "features b"]) -> Float[Array, "a b"]:
+    """|a − b|², which is exactly 0 for equal points. With many features it is a product: centre the points first."""
+
+    def norms(a: Array, columns: Array) -> Array:
+        return sum_across(a * a)[:, None] + sum_across(columns.T**2)
+
+    def by_product(a: Array, columns: Array) -> Array:
+        return norms(a, columns) - 2 * matmul(a, columns)
+
+    def exact_at_zero(a: Array, columns: Array) -> Array:
+        if len(columns) <= FEW_FEATURES:
+            return sum(((a[:, i, None] - column) ** 2 for i, column in enumerate(columns)), jnp.zeros((), a.dtype))
+        distances = by_product(a, columns)
+        return jnp.where(distances < 8 * jnp.finfo(distances.dtype).eps * norms(a, columns), 0, distances)
+
+    return differentiate_as(by_product, exact_at_zero)(a, columns)
+
+
+def tiles(x: Array, fill: ArrayLike) -> Array:
+    """The last axis, padded and cut into rows. XLA does not vectorise a flat loop that the cores share unevenly."""
+    width = min(x.shape[-1], 256)
+    padding = [(0, 0)] * (x.ndim - 1) + [(0, -x.shape[-1] % width)]
+    return jnp.pad(x, padding, constant_values=fill).reshape(*x.shape[:-1], -1, width)
+
+
+def argmax(table: Float[Array, "tiles width"]) -> Array:
+    """The flat index of the first maximum of `tiles`, which the CPU finds sooner in two steps."""
+    tile = table.max(1).argmax()
+    return (tile * table.shape[1] + table[tile].argmax()).astype(jnp.int32)

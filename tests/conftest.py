@@ -6,6 +6,10 @@ import jax
 import pytest
 from hypothesis import settings
 
+# On a GPU: the test workers share the card, and tests that repeat a run expect the same bits.
+os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
+os.environ.setdefault("XLA_FLAGS", "--xla_gpu_deterministic_ops=true")
+
 settings.register_profile("quick", max_examples=8, deadline=None, derandomize=True, database=None)
 settings.load_profile("quick")
 
@@ -13,6 +17,13 @@ settings.load_profile("quick")
 @pytest.fixture
 def x64():
     with jax.enable_x64():
+        yield
+
+
+@pytest.fixture
+def full_precision():
+    """Networks' layers round their products on an accelerator."""
+    with jax.default_matmul_precision("highest"):
         yield
 
 

@@ -9,6 +9,8 @@ from scipy.special import log_softmax
 from ital_jax import nets
 from ital_jax.nets._layers import Conv, max_pool
 
+pytestmark = pytest.mark.usefixtures("full_precision")
+
 KEY = jax.random.key(0)
 X = np.random.default_rng(0).normal(size=(9, 16, 16, 1)).astype(np.float32)
 

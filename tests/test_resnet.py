@@ -10,6 +10,8 @@ from numpy.testing import assert_allclose, assert_array_equal
 from ital_jax import Learner, features, models, nets
 from ital_jax.features import _cache, _images
 
+pytestmark = pytest.mark.usefixtures("full_precision")
+
 IMAGES = np.random.default_rng(0).integers(0, 256, (20, 32, 32, 3), np.uint8)
 
 

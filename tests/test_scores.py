@@ -127,7 +127,7 @@ def test_vmap_and_dtype(criterion):
 
 @each_criterion
 def test_memory_is_a_bounded_block(criterion):
-    pool, target = (jax.ShapeDtypeStruct((20, n, 10), jnp.float32) for n in (1_000_000, 1000))
+    pool, target = (jax.ShapeDtypeStruct((20, n, 10), jnp.float32) for n in (8_000_000, 1000))
     scratch = jax.jit(criterion).lower(pool, target).compile().memory_analysis().temp_size_in_bytes
     assert scratch < pool.size  # a quarter of the input
 

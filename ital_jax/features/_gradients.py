@@ -4,7 +4,7 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float, Shaped
 
-from ital_jax._blocks import map_blocks
+from ital_jax._blocks import map_blocks, room
 from ital_jax._compile import jit
 
 _CELLS, _DIRECTIONS = 6, 12
@@ -26,7 +26,7 @@ def gradient_histograms(
     angles = np.linspace(0, 2 * np.pi, _DIRECTIONS, endpoint=False, dtype=np.float32)[:, None, None]
 
     def pool(planes: Array) -> Array:
-        return jnp.einsum("nphw,ih,jw->npij", planes, rows, columns).reshape(len(planes), -1)
+        return jnp.einsum("nphw,ih,jw->npij", planes, rows, columns, precision="highest").reshape(len(planes), -1)
 
     def block(images: Array, low: Array, high: Array) -> Array:
         planes = jnp.moveaxis(images.reshape(*images.shape[:3], -1).astype(jnp.float32) - low, 3, 1) / (high - low)
@@ -37,4 +37,4 @@ def gradient_histograms(
         shape /= jnp.linalg.norm(shape, axis=1, keepdims=True) + 1e-3
         return jnp.hstack([shape, pool(planes) / (2 * _CELLS * planes.shape[1] ** 0.5)])
 
-    return map_blocks(block, images, low, high, size=2**16 // (images.shape[1] * images.shape[2]))
+    return map_blocks(block, images, low, high, size=room(2**16) // (images.shape[1] * images.shape[2]))

@@ -9,9 +9,9 @@ from jaxtyping import Array, Float, Int
 from scipy import sparse
 from scipy.linalg import lapack
 
-from ital_jax._blocks import map_blocks
+from ital_jax._blocks import map_blocks, room
 from ital_jax._compile import jit
-from ital_jax._numerics import squared_distances
+from ital_jax._numerics import squared_distances, transposed
 from ital_jax.features._scaling import typical_distance
 from ital_jax.gp.manifold import NEIGHBOURS
 
@@ -24,10 +24,10 @@ _SAME = 1e-8  # the squared distance, in typical distances, within which two poi
 @jit("count")
 def _search(x: Array, nodes: Array, count: int) -> tuple[Array, Array]:
     def block(x: Array, nodes: Array) -> tuple[Array, Array]:
-        nearest = lax.top_k(-squared_distances(x, nodes), count)[1]
+        nearest = lax.top_k(-squared_distances(x, transposed(nodes)), count)[1]
         return nearest, ((x[:, None] - nodes[nearest]) ** 2).sum(-1)  # The product's rounding would hide a 0.
 
-    return map_blocks(block, x, nodes, size=256)
+    return map_blocks(block, x, nodes, size=room(256))
 
 
 def _neighbours(x: Matrix, nodes: Matrix) -> tuple[Int[np.ndarray, "points count"], Float[np.ndarray, "points count"]]:

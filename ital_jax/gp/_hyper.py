@@ -48,7 +48,7 @@ def learn_kernel(
         return rescale(kernel, z)(x, x)
 
     def log_posterior(z: Array, sites: Array) -> Array:
-        return jax.vmap(log_marginal, (None, 0, 0))(gram(z), signs, sites).sum() - z @ z / 2
+        return jax.vmap(log_marginal, (None, 0, 0))(gram(z), signs, sites).sum() - (z * z).sum() / 2
 
     def climb(state: tuple, _step: None) -> tuple[tuple, None]:
         # Resilient steps, which use only the gradient's signs, need no tuning to the number of labels.

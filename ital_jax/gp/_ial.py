@@ -8,6 +8,7 @@ from jaxtyping import Array, Float
 
 from ital_jax._checks import check_count, check_name
 from ital_jax._compile import jit
+from ital_jax._numerics import reciprocal
 from ital_jax.gp._information import Scores
 from ital_jax.gp._kernels import Points
 from ital_jax.gp._posterior import Marginals, Posterior, map_pairs, marginals
@@ -29,7 +30,7 @@ class _Latent(NamedTuple):
 def _observe(this: _Latent, other: _Latent, covariance: Array, other_site: Site) -> _Latent:
     """`this`, once `other` has been multiplied by a Gaussian site."""
     precision, shift = other_site
-    gain = covariance / (1 + precision * other.variance)
+    gain = covariance * reciprocal(1 + precision * other.variance)
     variance = jnp.maximum(this.variance - gain * covariance * precision, 0)
     return _Latent(this.mean + gain * (shift - precision * other.mean), variance)
 

@@ -2,16 +2,18 @@
 
 import math
 
+import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import lax
 from jaxtyping import Array, Float
 
+from ital_jax._blocks import fold
 from ital_jax._compile import jit
-from ital_jax._numerics import matmul
+from ital_jax._numerics import excess_log, inverse_root, matmul, reciprocal, sum_down
 from ital_jax.gp._kernels import Points
 from ital_jax.gp._posterior import Marginals, Posterior, map_pairs, map_points
-from ital_jax.gp._probit import binary_entropy, cdf
+from ital_jax.gp._probit import binary_entropy, cdf, density
 
 Scores = Float[Array, "candidates"]
 
@@ -46,13 +48,9 @@ def ual(posterior: Posterior, pool: Points, target: Points) -> Scores:
 
     def block(x: Marginals, u: Marginals, covariance: Array) -> Scores:
         correlation = covariance * lax.rsqrt(1 + u.variance)[:, None] * lax.rsqrt(1 + x.variance)
-        return mean_rows(_information(x.z, u.z[:, None], correlation))
+        return sum_down(_information(x.z, u.z[:, None], correlation)) / len(correlation)
 
     return map_pairs(block, posterior, pool, target)
-
-
-def mean_rows(table: Float[Array, "rows columns"]) -> Float[Array, "columns"]:
-    return matmul(jnp.full(len(table), 1 / len(table), table.dtype), table)  # The CPU reduces a leading axis slowly.
 
 
 def _information(a: Array, b: Array, correlation: Array) -> Array:
@@ -62,23 +60,42 @@ def _information(a: Array, b: Array, correlation: Array) -> Array:
     total = jnp.zeros_like(excess)
     for j in (-1, 1):
         for k in (-1, 1):
-            independent = jnp.maximum(cdf(j * a), floor) * jnp.maximum(cdf(k * b), floor)
-            ratio = 1 + j * k * excess / independent
-            total += independent * (ratio * jnp.log(jnp.where(ratio > 0, ratio, 1)) - (ratio - 1))
+            p, q = jnp.maximum(cdf(j * a), floor), jnp.maximum(cdf(k * b), floor)
+            total += p * q * excess_log(jnp.maximum(1 + excess * (j / p) * (k / q), 0))
     return total
 
 
+@jax.custom_jvp
 def _orthant_excess(a: Array, b: Array, correlation: Array) -> Array:
     """Φ₂(a, b; ρ) − Φ(a) Φ(b), by Plackett's integral over ρ.
 
     Substituting ρ = 2t / (1 + t²) removes the singularity at |ρ| = 1, as ρ = sin t would, and needs no sine.
     """
-    nodes, weights = np.polynomial.legendre.leggauss(32 if correlation.dtype == jnp.float64 else 12)
+    places, sizes = np.polynomial.legendre.leggauss(32 if correlation.dtype == jnp.float64 else 12)
     end = correlation / (1 + jnp.sqrt(jnp.maximum(1 - correlation**2, jnp.finfo(correlation.dtype).eps)))
-    total = jnp.zeros_like(end)
-    for node, weight in zip(((nodes + 1) / 2).tolist(), weights.tolist(), strict=True):
-        t = node * end
+    nodes, weights = jnp.asarray((places + 1) / 2, end.dtype), jnp.asarray(sizes, end.dtype)
+
+    def term(i: Array) -> Array:
+        t = nodes[i] * end
         plus, minus = 1 + t * t, 1 - t * t
         # a² + b² − 2abρ over 1 − ρ² is a² + (b − aρ)² / (1 − ρ²), which does not cancel.
-        total += weight * jnp.exp(-(a * a + ((b * plus - 2 * a * t) / minus) ** 2) / 2) / plus
-    return total * end / (2 * math.pi)
+        both = reciprocal(plus * minus)
+        return weights[i] * jnp.exp(-(a * a + ((b * plus - 2 * a * t) * plus * both) ** 2) / 2) * minus * both
+
+    return fold(term, len(nodes)) * end / (2 * math.pi)
+
+
+@_orthant_excess.defjvp
+def _orthant_excess_jvp(
+    primals: tuple[Array, Array, Array], tangents: tuple[Array, Array, Array]
+) -> tuple[Array, Array]:
+    """The derivatives have closed forms: Φ₂'s in ρ is the bivariate density."""
+    a, b, correlation = primals
+    scale = inverse_root(jnp.maximum(1 - correlation**2, jnp.finfo(correlation.dtype).eps))
+    given_a, given_b = (b - correlation * a) * scale, (a - correlation * b) * scale
+    slopes = (
+        density(a) * (cdf(given_a) - cdf(b)),
+        density(b) * (cdf(given_b) - cdf(a)),
+        density(a) * density(given_a) * scale,
+    )
+    return _orthant_excess(*primals), slopes[0] * tangents[0] + slopes[1] * tangents[1] + slopes[2] * tangents[2]

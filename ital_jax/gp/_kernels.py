@@ -8,21 +8,14 @@ import jax.numpy as jnp
 from jax import lax
 from jaxtyping import Array, ArrayLike, Float, PRNGKeyArray
 
-from ital_jax._numerics import matmul, squared_distances
+from ital_jax._numerics import cosine, inverse_root, matmul, squared_distances, transposed
 
 Points = Float[Array, "points features"]
 
-_FEW_FEATURES = 8
 
-
-def _scaled_distances(a: Points, b: Points, scale: Float[Array, "features"]) -> Float[Array, "a b"]:
-    """|(a − b) / scale|², exactly 0 for equal rows: the Gram matrix of duplicates must stay positive semi-definite."""
-    if a.shape[1] <= _FEW_FEATURES:
-        return sum(
-            (((a[:, i, None] - b[:, i]) * (1 / scale[i])) ** 2 for i in range(a.shape[1])), jnp.zeros((), a.dtype)
-        )
-    origin = lax.stop_gradient(b[:1].sum(0))
-    return squared_distances((a - origin) / scale, (b - origin) / scale)
+def _scaled_distances(a: Points, b: Points, scale: Array) -> Float[Array, "a b"]:
+    origin = lax.stop_gradient(min(b, a, key=len)[:1].sum(0))
+    return squared_distances((a - origin) * (1 / scale), transposed((b - origin) * (1 / scale)))
 
 
 @jax.tree_util.register_dataclass
@@ -38,7 +31,8 @@ class Stationary:
         squared = _scaled_distances(a, b, jnp.broadcast_to(jnp.asarray(self.lengthscale, a.dtype), a.shape[1:]))
         if self.smoothness == math.inf:
             return self.diagonal(a)[:, None] * jnp.exp(-squared / 2)
-        r = jnp.sqrt(2 * self.smoothness * jnp.maximum(squared, jnp.finfo(a.dtype).eps ** 3))
+        squared = 2 * self.smoothness * jnp.maximum(squared, jnp.finfo(a.dtype).eps ** 3)
+        r = squared * inverse_root(squared)
         polynomial = {0.5: jnp.ones_like(r), 1.5: 1 + r, 2.5: 1 + r + r * r / 3}[self.smoothness]
         return self.diagonal(a)[:, None] * polynomial * jnp.exp(-r)
 
@@ -52,8 +46,9 @@ class Stationary:
         if self.smoothness != math.inf:  # The spectrum is Student's t with 2ν degrees of freedom.
             normals = jax.random.normal(radius_key, (round(2 * self.smoothness), count // 2), x.dtype)
             frequencies *= lax.rsqrt((normals**2).mean(0))
-        phases = matmul(x / jnp.asarray(self.lengthscale, x.dtype), frequencies)
-        return jnp.sqrt(self.diagonal(x) / (count // 2))[:, None] * jnp.hstack([jnp.cos(phases), jnp.sin(phases)])
+        turns = matmul(x / jnp.asarray(self.lengthscale, x.dtype), jnp.tile(frequencies / (2 * math.pi), 2))
+        quarter = jnp.repeat(jnp.array([0, 0.25], x.dtype), count // 2)  # The second half are sines.
+        return jnp.sqrt(self.diagonal(x) / (count // 2))[:, None] * cosine(turns - quarter)
 
 
 @jax.tree_util.register_dataclass

@@ -7,8 +7,8 @@ import jax.numpy as jnp
 from jax import lax
 from jaxtyping import Array, Bool, Float
 
-from ital_jax._blocks import map_blocks
-from ital_jax._compile import jit
+from ital_jax._blocks import map_blocks, room
+from ital_jax._compile import differentiate_as, jit
 from ital_jax._numerics import matmul
 from ital_jax.gp._kernels import Kernel, Points
 from ital_jax.gp._probit import cdf, log_cdf
@@ -38,7 +38,7 @@ class Marginals(NamedTuple):
     x: Points
     mean: Float[Array, "points"]
     variance: Float[Array, "points"]
-    projection: Float[Array, "points labels"]
+    projection: Float[Array, "labels points"]
 
     @property
     def z(self) -> Float[Array, "points"]:
@@ -54,22 +54,22 @@ def as_points(posterior: Posterior, x: Points) -> Points:
 
 def marginals(posterior: Posterior, x: Points) -> Marginals:
     x = as_points(posterior, x)
-    prior = posterior.kernel(x, posterior.x)
-    projection = matmul(prior, posterior.root.T)
-    variance = posterior.kernel.diagonal(x) - matmul(projection * projection, posterior.signs)
-    return Marginals(x, matmul(prior, posterior.weights), jnp.maximum(variance, 0), projection)
+    prior = posterior.kernel(posterior.x, x)
+    projection = matmul(posterior.root, prior)
+    variance = posterior.kernel.diagonal(x) - matmul(posterior.signs, projection * projection)
+    return Marginals(x, matmul(posterior.weights, prior), jnp.maximum(variance, 0), projection)
 
 
 def cross(posterior: Posterior, a: Marginals, b: Marginals) -> Float[Array, "a b"]:
     """The posterior covariance, kept within the bound that rounding can break."""
     bound = lax.stop_gradient(jnp.sqrt(a.variance)[:, None] * jnp.sqrt(b.variance))
-    value = posterior.kernel(a.x, b.x) - matmul(a.projection * posterior.signs, b.projection.T)
-    return lax.stop_gradient(jnp.clip(value, -bound, bound) - value) + value
+    value = posterior.kernel(a.x, b.x) - matmul(a.projection.T * posterior.signs, b.projection)
+    return differentiate_as(lambda value, _: value, lambda value, bound: jnp.clip(value, -bound, bound))(value, bound)
 
 
 def map_points(function: Callable[[Marginals], Any], posterior: Posterior, x: Points) -> Any:
     """`function` of the marginals at `x`, block by block."""
-    size = 4 * _BLOCK // max(len(posterior.x), 32)
+    size = max(2 * room(_BLOCK) // max(*posterior.x.shape, 32), 512)
     return map_blocks(lambda x, posterior: function(marginals(posterior, x)), x, posterior, size=size)
 
 
@@ -84,7 +84,7 @@ def map_pairs(
         candidates = marginals(posterior, x)
         return function(candidates, target, cross(posterior, target, candidates))
 
-    size = max(_BLOCK // max(len(target), len(posterior.x), 16), 128)
+    size = max(room(_BLOCK) // max(len(target), *posterior.x.shape, 16), min(len(posterior.x), 512), 128)
     return map_blocks(block, pool, posterior, marginals(posterior, target), size=size)
 
 

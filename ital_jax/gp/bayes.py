@@ -83,7 +83,8 @@ def nuts(
 ) -> Draws:
     """Draws from `model` by one chain of NUTS."""
     chain = MCMC(NUTS(model, init_strategy=init_to_median), num_warmup=warmup, num_samples=draws, progress_bar=False)
-    chain.run(key, kernel, x, y, where, used, learn)
+    with jax.default_matmul_precision("highest"):
+        chain.run(key, kernel, x, y, where, used, learn)
     return _collect(kernel, x, y, where, chain.get_samples())
 
 
@@ -104,10 +105,10 @@ def svi(
     fit_key, draw_key = jax.random.split(key)
     guide = AutoMultivariateNormal(model, init_loc_fn=init_to_median, init_scale=0.3)
     optimizer = numpyro.optim.Adam(lambda step: 0.03 * (1 - step / steps) ** 2)
-    fitted = SVI(model, guide, optimizer, Trace_ELBO(8)).run(
-        fit_key, steps, kernel, x, y, where, used, learn, progress_bar=False
-    )
-    return _collect(kernel, x, y, where, guide.sample_posterior(draw_key, fitted.params, sample_shape=(draws,)))
+    inference = SVI(model, guide, optimizer, Trace_ELBO(8))
+    with jax.default_matmul_precision("highest"):
+        fitted = inference.run(fit_key, steps, kernel, x, y, where, used, learn, progress_bar=False)
+        return _collect(kernel, x, y, where, guide.sample_posterior(draw_key, fitted.params, sample_shape=(draws,)))
 
 
 @jit()

@@ -14,7 +14,7 @@ from jax import lax
 from jax.scipy.linalg import solve_triangular
 from jaxtyping import Array, Bool, Float, Int, PRNGKeyArray, ScalarLike
 
-from ital_jax._blocks import map_blocks
+from ital_jax._blocks import map_blocks, room
 from ital_jax._compile import jit
 from ital_jax._numerics import matmul
 from ital_jax.gp._kernels import Points, matern
@@ -87,7 +87,9 @@ def _kernel(settings: Array, x: Points, fixed: Columns) -> Float[Array, "points 
 
 
 def _cholesky(gram: Array, noise: ScalarLike, where: Array) -> Array:
-    return jnp.linalg.cholesky(jnp.where(where[:, None] & where, gram, 0) + jnp.diag(jnp.where(where, noise, 1)))
+    return jnp.linalg.cholesky(
+        jnp.where(where[:, None] & where, gram, 0) + jnp.diag(jnp.where(where, jnp.asarray(noise, gram.dtype), 1))
+    )
 
 
 def _regress(gram: Array, values: Array, noise: ScalarLike, where: Array) -> Regression:
@@ -108,7 +110,7 @@ def _likeliest_settings(answers: Columns, one_hot: Array, shares: tuple[float, .
         misfit = (solve_triangular(cholesky, one_hot, lower=True) ** 2).sum()
         return -weight * (where.sum() * jnp.log(misfit + 1e-6) / 2 + jnp.log(cholesky.diagonal()).sum())
 
-    return choices[(lax.map(evidence, choices) - _DEPARTURE * (choices != choices[0]).sum(1)).argmax()]
+    return choices[(lax.map(evidence, choices) - _DEPARTURE * (choices != choices[0]).sum(1, choices.dtype)).argmax()]
 
 
 def _calibrate(labels: Regression, one_hot: Array) -> Array:
@@ -143,7 +145,7 @@ def fit(
     relevance = _regress(gram, (relevant - x[:, -1])[:, None], _RELEVANCE_NOISE, where)
     # A class's first label can claim too much of the target. This evens the classes out, and fades as labels arrive.
     claims = matmul(_kernel(settings, target, answers), labels.weights).mean(0)
-    offsets = claims * (seen.sum() / jnp.maximum(relevant.sum(), 1))
+    offsets = claims * seen.sum() / jnp.maximum(relevant.sum(), 1)
     return Posterior(answers, settings, labels, relevance, seen, offsets, _calibrate(labels, one_hot))
 
 
@@ -167,7 +169,7 @@ def predict(posterior: Posterior, x: Points) -> tuple[Float[Array, "points class
         at = _view(posterior, x)
         return _log_probs(posterior, at, posterior.sharpness), at.relevance
 
-    return map_blocks(block, x, posterior, size=_BLOCK)
+    return map_blocks(block, x, posterior, size=room(_BLOCK))
 
 
 @jit("n")
@@ -237,7 +239,7 @@ def ual(posterior: Posterior, pool: Points, references: Columns, targets: int) -
     def block(x: Points, importance: Array, *shared: Any) -> Array:
         return _gain(_terms(x, *shared), importance)
 
-    return map_blocks(block, pool, importance, posterior, references, projection, size=_BLOCK // 4)
+    return map_blocks(block, pool, importance, posterior, references, projection, size=room(_BLOCK) // 4)
 
 
 @jit("room")

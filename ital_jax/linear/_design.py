@@ -1,15 +1,16 @@
 """Choosing a design: greedily by rank-one updates, and then by exchanges."""
 
 from collections.abc import Callable
+from typing import NamedTuple
 
 import jax.numpy as jnp
 from jax import lax
-from jaxtyping import Array, Bool, Int, ScalarLike
+from jaxtyping import Array, Bool, Float, Int, ScalarLike
 
 from ital_jax._blocks import sum_rows
 from ital_jax._checks import check_count
 from ital_jax._compile import jit
-from ital_jax._numerics import matmul, widen
+from ital_jax._numerics import FEW_FEATURES, argmax, matmul, tiles, transposed, widen
 from ital_jax.linear._criteria import falls, target_rows, value
 from ital_jax.linear._regression import Root, Rows, check_rows, covariance_root
 
@@ -65,71 +66,74 @@ def _compress(rows: Rows) -> Rows:
 
 
 def _best(scores: Array) -> Array:
-    """`argmax`, which the CPU finds sooner in two steps."""
-    blocks = jnp.pad(scores, (0, -len(scores) % 256), constant_values=-jnp.inf).reshape(-1, 256)
-    block = blocks.max(1).argmax()
-    return (block * 256 + blocks[block].argmax()).astype(jnp.int32)
+    return argmax(tiles(scores, -jnp.inf))
+
+
+def _two_products(v: Array, w: Array, z: Float[Array, "features tiles width"]) -> tuple[Array, Array]:
+    """v · z and w · z, reading z once."""
+    if len(z) <= FEW_FEATURES:
+        return sum(v[i] * z[i] for i in range(len(z))), sum(w[i] * z[i] for i in range(len(z)))  # type: ignore[return-value]
+    both = sum_rows(lambda row, v, w: lax.complex(v * row, w * row), z, v, w)
+    return both.real, both.imag
+
+
+class _Gains(NamedTuple):
+    """A row's gain is `top` / (1 + `h`), where Q is `q` in the coordinates in which the pool was last whitened."""
+
+    done: Array
+    picks: Picks
+    best: Array
+    h: Float[Array, "tiles width"]
+    top: Float[Array, "tiles width"]  # -inf for a row that is not free
+    q: Root
 
 
 def _greedy(criterion: str, pool: Rows, target: Rows, allowed: Mask, root_of: Callable[[Picks], Root], n: int) -> Picks:
-    """A row's gain is `top` / (1 + h), and a pick changes both through two products with the row.
+    """A pick changes every row's gain through two products with the row.
 
     Such updates subtract, and h falls by orders of magnitude as the picks come to span the features. So the pool is
     whitened afresh whenever the best row's h or `top` has shrunk enough to cost precision.
     """
-    shrinkage = jnp.finfo(pool.dtype).eps ** 0.4
+    shrinkage, columns = jnp.finfo(pool.dtype).eps ** 0.4, tiles(pool.T, 0)
 
-    def afresh(state: tuple[Array, Picks, Mask]) -> tuple[Array, Picks, Mask]:
-        done, picks, free = state
-        root = root_of(picks)
-        z, u = matmul(root.T, pool.T), matmul(target, root)
+    def choose(h: Array, top: Array) -> Array:
+        return argmax(jnp.where(top > -jnp.inf, h, top) if criterion == "D" else top / (1 + abs(h)))
+
+    def afresh(state: tuple[Array, Picks]) -> tuple[Array, Picks]:
+        done, picks = state
+        root, free = root_of(picks), allowed.at[jnp.where(picks < 0, len(pool), picks)].set(False, mode="drop")
+        z, u = matmul(transposed(root), columns.reshape(len(root), -1)), matmul(target, root)
         if criterion in ("G", "UAL"):  # These have no such update.
-            best = _best(jnp.where(free, falls(criterion, z.T, u), -jnp.inf))
-            return done + 1, picks.at[done].set(best), free.at[best].set(False)
+            return done + 1, picks.at[done].set(_best(jnp.where(free, falls(criterion, z.T[: len(pool)], u), -jnp.inf)))
 
         def squares(x: Array) -> Array:
-            return sum_rows(jnp.square, x)
+            return sum_rows(jnp.square, x.reshape(-1, *columns.shape[1:]))
 
-        def choose(h: Array, top: Array, free: Mask) -> Array:
-            return _best(jnp.where(free, h if criterion == "D" else top / (1 + jnp.maximum(h, 0)), -jnp.inf))
-
-        def precise(inner: tuple) -> Array:
-            count, _, _, best, h, top, _ = inner
-            kept = (1 + h[best] > shrinkage * first_h[best]) & (top[best] >= shrinkage * first_top[best])
-            return (count == done) | ((count < n) & kept & (top[best] >= least_top))
-
-        def pick(inner: tuple) -> tuple:
-            count, picks, free, best, h, top, q = inner
-            direction = matmul(q, z[:, best])
-            direction *= lax.rsqrt(1 + jnp.maximum(matmul(direction, z[:, best]), 0))  # Q loses its outer square.
-            image = matmul(u, direction)
-            both = sum_rows(lambda row, a, b: lax.complex(a * row, b * row), z, direction, matmul(q, matmul(image, u)))
-            a, b = both.real, both.imag
-            h, top, free = h - a * a, top + a * (a * matmul(image, image) - 2 * b), free.at[best].set(False)
-            return (
-                count + 1,
-                picks.at[count].set(best),
-                free,
-                choose(h, top, free),
-                h,
-                top,
-                q - jnp.outer(direction, direction),
+        def precise(now: _Gains) -> Array:
+            h, top, first_h, first_top = (x.ravel()[now.best] for x in (now.h, now.top, first.h, first.top))
+            kept = (1 + h > shrinkage * first_h) & (
+                criterion == "D" or top >= jnp.maximum(shrinkage * first_top, least_top)
             )
+            return (now.done == done) | ((now.done < n) & kept)
 
-        first_h, first_top = squares(z), squares(matmul(u, z))
-        least_top = 0 if criterion == "D" else shrinkage * first_top.max()
-        start = (
-            done,
-            picks,
-            free,
-            choose(first_h, first_top, free),
-            first_h,
-            first_top,
-            jnp.eye(len(z), dtype=z.dtype),
-        )
-        return lax.while_loop(precise, pick, start)[:3]
+        def pick(now: _Gains) -> _Gains:
+            direction = matmul(now.q, z[:, now.best])
+            direction *= lax.rsqrt(1 + jnp.maximum(matmul(direction, z[:, now.best]), 0))  # Q loses its outer square.
+            image = matmul(u, direction)
+            pull = matmul(image, image) * direction - 2 * matmul(now.q, matmul(image, u))
+            a, b = _two_products(direction, pull, z.reshape(columns.shape))
+            h, top = now.h - a * a, now.top + a * b
+            top = top.at[divmod(now.best, top.shape[1])].set(-jnp.inf)
+            q = now.q - jnp.outer(direction, direction)
+            return _Gains(now.done + 1, now.picks.at[now.done].set(now.best), choose(h, top), h, top, q)
 
-    return lax.while_loop(lambda state: state[0] < n, afresh, (jnp.array(0), jnp.full(n, -1, jnp.int32), allowed))[1]
+        h = squares(z)
+        top = jnp.where(tiles(free, False), 0 * h if criterion == "D" else squares(matmul(u, z)), -jnp.inf)
+        least_top = shrinkage * top.max()
+        first = _Gains(done, picks, choose(h, top), h, top, jnp.eye(len(z), dtype=z.dtype))
+        return lax.while_loop(precise, pick, first)[:2]
+
+    return lax.while_loop(lambda state: state[0] < n, afresh, (jnp.array(0), jnp.full(n, -1, jnp.int32)))[1]
 
 
 def _exchange(

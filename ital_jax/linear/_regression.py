@@ -2,6 +2,7 @@
 
 from typing import NamedTuple
 
+import jax
 import jax.numpy as jnp
 from jax import lax
 from jaxtyping import Array, Float, ScalarLike
@@ -30,14 +31,27 @@ def check_rows(*arrays: Rows | None) -> None:
 
 def covariance_root(x: Rows, ridge: ScalarLike) -> Root:
     """The triangular root of Q = (XᵀX + ridge · I)⁻¹."""
-    identity = jnp.eye(x.shape[1], dtype=x.dtype)
-    factor = jnp.linalg.qr(jnp.vstack([x, jnp.sqrt(ridge).astype(x.dtype) * identity]), mode="r")
+    return _inverse_factor(jnp.vstack([x, jnp.sqrt(ridge).astype(x.dtype) * jnp.eye(x.shape[1], dtype=x.dtype)]))
+
+
+@jax.custom_jvp
+def _inverse_factor(x: Rows) -> Root:
+    """R⁻¹, where x = QR."""
+    factor, identity = jnp.linalg.qr(x, mode="r"), jnp.eye(x.shape[1], dtype=x.dtype)
 
     def substitute(inverse: Root, i: Array) -> tuple[Root, None]:
         # LAPACK's solver wakes a pool of threads that then compete with XLA's, which costs far more than this loop.
         return inverse.at[i].set((identity[i] - matmul(factor[i], inverse)) / factor[i, i]), None
 
     return lax.scan(substitute, jnp.zeros_like(identity), jnp.arange(len(identity)), reverse=True)[0]
+
+
+@_inverse_factor.defjvp
+def _inverse_factor_jvp(primals: tuple[Rows], tangents: tuple[Rows]) -> tuple[Root, Root]:
+    """QR's own derivative would call that solver, and would round its products on an accelerator."""
+    root = _inverse_factor(*primals)
+    change = matmul(matmul(primals[0], root).T, matmul(tangents[0], root))
+    return root, -matmul(root, jnp.triu(change) + jnp.triu(change.T, 1))
 
 
 def leverage(root: Root, x: Rows) -> Values:

@@ -73,7 +73,8 @@ class NumPyro(_FromSamples):
 
         def infer(key: PRNGKeyArray, *data: Array) -> dict[str, Array]:
             chain = MCMC(NUTS(masked), num_warmup=self.warmup, num_samples=self.draws, progress_bar=False)
-            chain.run(key, *data)
+            with jax.default_matmul_precision("highest"):
+                chain.run(key, *data)
             return chain.get_samples()
 
         return jax.jit(infer)

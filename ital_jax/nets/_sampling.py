@@ -10,15 +10,14 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Float, PRNGKeyArray, PyTree, ScalarLike
 
-from ital_jax._blocks import map_blocks
+from ital_jax._blocks import map_blocks, room
 from ital_jax._checks import check_count
 from ital_jax._compile import jit
 
 Inputs = Float[Array, "points ..."]
 
 _TRAINING_FLAGS = {"train": True, "training": True, "is_training": True, "deterministic": False}
-_SAMPLED = 2**19  # input values times samples in one block, which keeps a block's activations in the cache
-_PLAIN = 2**14  # input values in one block of a plain forward pass
+_ACTIVATIONS = 2**19
 
 
 def mode(module: nn.Module, train: bool) -> dict[str, Any]:
@@ -53,8 +52,11 @@ def to_log_probs(logits: Float[Array, "points outputs"], classes: ScalarLike | N
     return jax.nn.log_softmax(logits, where=None if classes is None else jnp.arange(logits.shape[1]) < classes)
 
 
-def _block(x: Inputs, values: int) -> int:
-    return values // math.prod(x.shape[1:])
+def _block(x: Inputs, variables: PyTree, samples: int = 1) -> int:
+    """How many examples keep a block's activations in the cache. An image's far outnumber its pixels."""
+    widths = (leaf.shape[-1] for leaf in jax.tree.leaves(variables) if jnp.ndim(leaf))
+    width, layers = max(math.prod(x.shape[1:]), *widths, 1), 32 if x.ndim > 2 else 1
+    return room(_ACTIVATIONS) // (width * max(samples, layers))
 
 
 @jit("module")
@@ -63,7 +65,7 @@ def log_probs(
 ) -> Float[Array, "points classes"]:
     """The network's prediction with dropout off. Outputs from `classes` on are ruled out."""
     logits = map_blocks(
-        lambda x, variables: forward(module, variables, x), x, variables, size=max(_block(x, _PLAIN), 16)
+        lambda x, variables: forward(module, variables, x), x, variables, size=max(_block(x, variables), 16)
     )
     return to_log_probs(logits, classes)
 
@@ -77,7 +79,7 @@ def embed(module: nn.Module, variables: PyTree, x: Inputs) -> Float[Array, "poin
         found = [leaf for path, leaf in jax.tree.leaves_with_path(sown) if "embedding" in jax.tree_util.keystr(path)]
         return (found[-1] if found else logits).reshape(len(x), -1)
 
-    return map_blocks(block, x, variables, size=max(_block(x, _PLAIN), 16))
+    return map_blocks(block, x, variables, size=max(_block(x, variables), 16))
 
 
 @jit("module", "n")
@@ -98,16 +100,17 @@ def dropout_samples(
     """
     check_count("n", n)
 
-    def block(x: Inputs, keys: PRNGKeyArray, variables: PyTree) -> Array:
+    def block(x: Inputs, keys: PRNGKeyArray, variables: PyTree, temperature: Array, classes: Array | None) -> Array:
         # Examples go in one at a time under an unmapped key, so all get the same mask. Whatever comes before the first
         # dropout does not depend on the key, and `vmap` computes it once.
         def network(key: PRNGKeyArray) -> Array:
-            return jax.vmap(lambda example: forward(module, variables, example[None], key).reshape(-1))(x)
+            logits = jax.vmap(lambda example: forward(module, variables, example[None], key).reshape(-1))(x)
+            return to_log_probs(logits / temperature, classes)
 
-        return jax.vmap(network, out_axes=1)(keys)
+        return jax.vmap(network)(keys)
 
-    logits = map_blocks(block, x, jax.random.split(key, n), variables, size=_block(x, _SAMPLED // n))
-    return jax.vmap(to_log_probs, (1, None))(logits / temperature, classes)
+    shared = (jax.random.split(key, n), variables, temperature, classes)
+    return map_blocks(block, x, *shared, size=_block(x, variables, n), out_axis=1)
 
 
 @jit("module")

@@ -42,7 +42,7 @@ def train_step(
     batch_key, dropout_key = jax.random.split(jax.random.fold_in(key, state.step))
     counts = jnp.cumsum(y >= 0)
     # Evenly spaced draws with random offsets show a small set's examples equally often.
-    draws = (jnp.arange(batch) + jax.random.uniform(batch_key, (batch,))) / batch * counts[-1]
+    draws = (jnp.arange(batch) + jax.random.uniform(batch_key, (batch,), jnp.float32)) / batch * counts[-1]
     rows = jnp.searchsorted(counts, jnp.minimum(draws.astype(int) + 1, counts[-1]), method="compare_all")
 
     def loss(params: PyTree) -> tuple[Array, PyTree]:

@@ -57,7 +57,7 @@ def _normalizers(seen: _Target, answers: tuple[Rows, Rows, Array], beta: Array) 
     total, weighted = products(pairs(seen.weights), weights), products(pairs(seen.weighted), weights)
     floor = jnp.finfo(total.dtype).tiny ** 0.55
     means = _divide(weighted, jnp.maximum(total, floor)) + jnp.minimum(
-        jnp.where(total < floor, jnp.inf, 0), pairs(seen.alarm)
+        jnp.where(total < floor, jnp.inf, jnp.zeros_like(total)), pairs(seen.alarm)
     )
     quick = sum_down(means.reshape(shape))
 

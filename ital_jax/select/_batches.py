@@ -10,10 +10,10 @@ import jax.numpy as jnp
 from jax import lax
 from jaxtyping import Array, Bool, Float, Int, PRNGKeyArray
 
-from ital_jax._blocks import map_blocks
+from ital_jax._blocks import map_blocks, room
 from ital_jax._checks import check_count
 from ital_jax._compile import jit
-from ital_jax._numerics import matmul, widen, xlogx
+from ital_jax._numerics import matmul, products, widen, xlogx
 from ital_jax.scores import bald, entropy, epig
 from ital_jax.scores._dial import outlook, regrets
 from ital_jax.scores._samples import Pool, Scores, Target, check_samples, flat
@@ -69,7 +69,8 @@ def _resampler(key: PRNGKeyArray, width: int) -> Callable[[Labellings, Array], L
         probs, posteriors = _posteriors(labellings)
         total = jnp.cumsum(probs)
         draws = (
-            jnp.arange(width) + jax.random.uniform(jax.random.fold_in(key, step), minval=0.01, maxval=0.99)
+            jnp.arange(width, dtype=total.dtype)
+            + jax.random.uniform(jax.random.fold_in(key, step), (), total.dtype, 0.01, 0.99)
         ) / width
         return posteriors[jnp.searchsorted(total, draws * total[-1])]
 
@@ -87,9 +88,9 @@ def batch_bald(key: PRNGKeyArray, pool: Pool, n: int, *, labellings: int = 10_00
         probs, posteriors = _posteriors(so_far)
 
         def block(pairs: Array, probs: Array, posteriors: Array) -> Array:
-            return -matmul(probs, xlogx(matmul(posteriors, jnp.exp(pairs))))
+            return -matmul(probs, xlogx(products(posteriors, jnp.exp(pairs))))
 
-        terms = map_blocks(block, flat(pool), probs, jnp.exp(posteriors), size=2**21 // len(so_far), axis=1)
+        terms = map_blocks(block, flat(pool), probs, jnp.exp(posteriors), size=room(2**20) // len(so_far), axis=1)
         return terms.reshape(pool.shape[1:]).sum(1) - noise
 
     return _grow(pool, n, labellings, where, score, _resampler(key, labellings))

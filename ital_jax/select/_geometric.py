@@ -4,24 +4,26 @@ import jax.numpy as jnp
 from jax import lax
 from jaxtyping import Array, Bool, Float, Int
 
-from ital_jax._blocks import map_blocks
+from ital_jax._blocks import map_blocks, max_rows, room
 from ital_jax._checks import check_count
 from ital_jax._compile import jit
-from ital_jax._numerics import squared_distances, widen
+from ital_jax._numerics import FEW_FEATURES, argmax, squared_distances, tiles, transposed, widen
 
 Features = Float[Array, "points features"]
 
-_SHORTLIST = 1024  # the farthest rows, among which core-set picks between two passes over the pool
-_RUN = 32  # the most picks between two such passes
+_SHORTLIST = 1024  # the most rows among which core-set picks between two passes over the pool
+_RUN = 16  # picks that one pass takes in
 
 
 def _nearest(points: Features, centres: Features, origin: Array) -> Float[Array, "points"]:
     """The squared distance from each point to its nearest centre."""
 
     def block(points: Features, centres: Features, origin: Array) -> Array:
-        return squared_distances(widen(points) - origin, centres).min(1, initial=jnp.inf)
+        return -max_rows(-squared_distances(centres, transposed(widen(points) - origin)))
 
-    return map_blocks(block, points, centres - origin, origin, size=2**19 // max(*centres.shape, 1))
+    if not len(centres):
+        return jnp.full(len(points), jnp.inf, origin.dtype)
+    return map_blocks(block, points, centres - origin, origin, size=max(room(2**18) // max(centres.shape), 256))
 
 
 def _check(pool: Features, n: int, *others: Features) -> None:
@@ -42,32 +44,41 @@ def coreset(
     _check(pool, n, labelled)
     pool, labelled = lax.stop_gradient((pool, labelled))
     origin = widen(pool[:: -(-len(pool) // 64)]).mean(0)
-    size, run = min(_SHORTLIST, len(pool)), min(_RUN, n)
-    distances = _nearest(pool, labelled, origin)
-    if where is not None:
-        distances = jnp.where(where, distances, -1)
+    size = len(pool) if pool.shape[1] <= FEW_FEATURES else min(max(len(pool) // 16, 256), _SHORTLIST, len(pool))
 
-    def one_pass(state: tuple[Array, Array, Array]) -> tuple[Array, Array, Array]:
-        done, picks, distances = state
+    def pick_among(points: Features, distances: Array, rows: Array, done: Array, picks: Array, floor: Array) -> tuple:
+        """Go on picking from these rows while the farthest is beyond `floor`."""
+        columns = tiles(transposed(widen(points)) - origin[:, None], 0).reshape(len(origin), -1)
+
+        def pick(state: tuple) -> tuple:
+            count, picks, best, left = state
+            left = jnp.minimum(left, squared_distances(columns[None, :, best], columns).reshape(left.shape))
+            left = left.at[divmod(best, left.shape[1])].set(-jnp.inf)
+            return count + 1, picks.at[count].set(rows[best]), argmax(left), left
+
+        def beats_the_rest(state: tuple) -> Array:
+            count, _, best, left = state
+            return (count == done) | ((count < n) & (left.ravel()[best] > floor))
+
+        left = tiles(distances, -jnp.inf)
+        return lax.while_loop(beats_the_rest, pick, (done, picks, argmax(left), left))[:2]
+
+    def one_pass(state: tuple) -> tuple:
+        heard, done, picks, distances = state
+
+        def hear(run: Array, distances: Array) -> Array:
+            new = picks[jnp.minimum(heard + run * _RUN + jnp.arange(_RUN), done - 1)]
+            return jnp.minimum(distances, _nearest(pool, pool[new], origin)).at[new].set(-jnp.inf)
+
+        distances = lax.fori_loop(0, -((heard - done) // _RUN), hear, distances)
         farthest, rows = lax.top_k(distances, size)
-        points = widen(pool[rows])
+        return done, *pick_among(pool[rows], farthest, rows, done, picks, farthest.min()), distances
 
-        def beats_the_rest(inner: tuple[Array, Array, Array]) -> Array:
-            count, _, left = inner
-            return (count == 0) | ((count < jnp.minimum(run, n - done)) & (left.max() > farthest[-1]))
-
-        def pick(inner: tuple[Array, Array, Array]) -> tuple[Array, Array, Array]:
-            count, new, left = inner
-            best = left.argmax()
-            left = jnp.minimum(left, ((points - points[best]) ** 2).sum(-1)).at[best].set(-jnp.inf)
-            return count + 1, new.at[count].set(rows[best]), left
-
-        count, new, _ = lax.while_loop(beats_the_rest, pick, (jnp.array(0), jnp.full(run, rows[0]), farthest))
-        distances = jnp.minimum(distances, _nearest(pool, pool[new], origin)).at[new].set(-jnp.inf)
-        return done + count, lax.dynamic_update_slice_in_dim(picks, new, done, 0), distances
-
-    start = (jnp.array(0), jnp.zeros(n + run, jnp.int32), distances)
-    return lax.while_loop(lambda state: state[0] < n, one_pass, start)[1][:n]
+    none, picks, distances = jnp.array(0), jnp.zeros(n, jnp.int32), _nearest(pool, labelled, origin)
+    distances = distances if where is None else jnp.where(where, distances, -1)
+    if size == len(pool):
+        return pick_among(pool, distances, jnp.arange(size, dtype=picks.dtype), none, picks, jnp.array(-jnp.inf))[1]
+    return lax.while_loop(lambda state: state[1] < n, one_pass, (none, none, picks, distances))[2]
 
 
 @jit("n")
@@ -77,7 +88,7 @@ def cover(
     """Greedy k-medoids: `n` distinct rows that each bring the target closest to a labelled or picked row."""
     _check(pool, n, target, labelled)
     origin = widen(target).mean(0)
-    distances = jnp.sqrt(squared_distances(widen(pool) - origin, target - origin))
+    distances = jnp.sqrt(squared_distances(widen(pool) - origin, transposed(target - origin)))
 
     def pick(state: tuple[Array, Array], _: None) -> tuple[tuple[Array, Array], Array]:
         nearest, open_rows = state

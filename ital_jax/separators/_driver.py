@@ -32,7 +32,7 @@ def start(
     check_count("dim", dim, 1, _MOST_DIMENSIONS if rule == "pivoted" else None)
     check_count(f"the budget for {dim} dimensions", budget, 2 * dim)
     if transition is not None:
-        transition = transition.astype(float)
+        transition = transition.astype(jnp.result_type(transition, 1.0))
         if transition.ndim != 2 or len(transition) != 2:
             raise ValueError(f"the transition matrix needs a row for v = 0 and for v = 1; got {transition.shape}")
     if rule == "pivoted":
@@ -50,7 +50,7 @@ def play(key: PRNGKeyArray, search: Search, normal: Vector, transition: Channel,
         clean = (matmul(normal, search.query()) > 0).astype(int)
         return search.update((jnp.cumsum(transition[clean])[:-1] <= chance).sum()), None
 
-    return lax.scan(step, search, jax.random.uniform(key, (calls,)))[0]
+    return lax.scan(step, search, jax.random.uniform(key, (calls,), normal.dtype))[0]
 
 
 def _question(search: Search) -> Array:

@@ -51,10 +51,12 @@ class Pivoted(NamedTuple):
         overlap = jnp.clip(jnp.sqrt(channel[0] * channel[1]).sum(), 1e-6, 1 - 1e-6)
         checks = jnp.clip(jnp.ceil(jnp.log(1e-6) / jnp.log(overlap)), 1, max(budget // (2 * dim + 2), 1)).astype(int)
         room = min(3 * budget // dim + 16, _MOST_ROOM)
-        slopes = jax.vmap(lambda: Threshold.empty(room), axis_size=dim)()
-        frame, zero = jax.random.orthogonal(key, dim), jnp.zeros(())
+        slopes = jax.vmap(lambda: Threshold.empty(room, channel.dtype), axis_size=dim)()
+        frame, zero = jax.random.orthogonal(key, dim, dtype=channel.dtype), jnp.zeros((), channel.dtype)
         learning = jnp.array(transition is None)
-        return Pivoted(frame, jnp.zeros(dim), zero, slopes, _believe(slopes, channel), learning, checks, jnp.array(0))
+        return Pivoted(
+            frame, jnp.zeros_like(frame[0]), zero, slopes, _believe(slopes, channel), learning, checks, jnp.array(0)
+        )
 
     @property
     def finished(self) -> Array:
@@ -93,7 +95,7 @@ class Pivoted(NamedTuple):
 
     def draw(self, key: PRNGKeyArray) -> Vector:
         """A normal from the posterior."""
-        levels = jax.random.uniform(key, self.pivot.shape, minval=1e-12)
+        levels = jax.random.uniform(key, self.pivot.shape, self.pivot.dtype, minval=1e-12)
         drawn = jax.vmap(lambda one, level: one.posterior(self.beliefs.transition).quantile(level))(self.slopes, levels)
         return self._replace(
             beliefs=self.beliefs._replace(summaries=self.beliefs.summaries.at[:, 1].set(drawn))
@@ -141,5 +143,9 @@ def _estimate_channel(slopes: Threshold, transition: Channel) -> Channel:
     """One step of EM: count each answer under the posterior of its clean label, beside a few imagined ones."""
     positive = jax.vmap(lambda one: one.posterior(transition).cdf[1:-1])(slopes).ravel()
     answers = jax.nn.one_hot(slopes.answers.ravel(), transition.shape[1], dtype=positive.dtype)
-    counts = matmul(jnp.stack([1 - positive, positive]), answers) + 1 + 3 * jnp.eye(2, transition.shape[1])
+    counts = (
+        matmul(jnp.stack([1 - positive, positive]), answers)
+        + 1
+        + 3 * jnp.eye(2, transition.shape[1], dtype=positive.dtype)
+    )
     return counts / counts.sum(1, keepdims=True)

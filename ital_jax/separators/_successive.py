@@ -26,9 +26,8 @@ class Successive(NamedTuple):
 
     @staticmethod
     def start(dim: int, budget: int, transition: Channel) -> "Successive":
-        return Successive(
-            transition, thesis_level(transition), jnp.zeros(dim), Threshold.empty(budget // dim), jnp.array(0)
-        )
+        estimate, angle = jnp.zeros(dim, transition.dtype), Threshold.empty(budget // dim, transition.dtype)
+        return Successive(transition, thesis_level(transition), estimate, angle, jnp.array(0))
 
     @property
     def finished(self) -> Array:
@@ -45,7 +44,7 @@ class Successive(NamedTuple):
         turned = jnp.where(self._first, sign * self._axis, jnp.cos(turn) * self.estimate + jnp.sin(turn) * self._axis)
         closes = ((self.calls + 1) % room == 0) & ~self.finished
         estimate, angle = jax.tree.map(
-            lambda a, b: jnp.where(closes, a, b), (turned, Threshold.empty(room)), (self.estimate, angle)
+            lambda a, b: jnp.where(closes, a, b), (turned, Threshold.empty(room, turned.dtype)), (self.estimate, angle)
         )
         return self._replace(estimate=estimate, angle=angle, calls=self.calls + 1)
 
@@ -61,4 +60,4 @@ class Successive(NamedTuple):
 
     @property
     def _axis(self) -> Vector:
-        return jax.nn.one_hot(self.calls // len(self.angle.queries) % len(self.estimate), len(self.estimate))
+        return jnp.zeros_like(self.estimate).at[self.calls // len(self.angle.queries) % len(self.estimate)].set(1)

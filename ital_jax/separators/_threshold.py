@@ -5,6 +5,7 @@ from typing import NamedTuple
 import jax
 import jax.numpy as jnp
 import numpy as np
+from jax.typing import DTypeLike
 from jaxtyping import Array, Float, Int, ScalarLike
 
 from ital_jax._numerics import matmul, safe_log, xlogx
@@ -70,8 +71,8 @@ class Threshold(NamedTuple):
     answers: Int[Array, "room"]
 
     @staticmethod
-    def empty(room: int) -> "Threshold":
-        return Threshold(jnp.ones(room), jnp.full(room, -1, jnp.int32))
+    def empty(room: int, dtype: DTypeLike = float) -> "Threshold":
+        return Threshold(jnp.ones(room, dtype), jnp.full(room, -1, jnp.int32))
 
     def update(self, x: ScalarLike, y: ScalarLike) -> "Threshold":
         """Add an answer. There must be room for it."""
