@@ -15,7 +15,7 @@ import pandas as pd
 from matplotlib.figure import Figure
 from PIL import Image
 
-from ital_jax import Learner, report, simulate
+from ital_jax import report, sweeps
 
 os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")  # On a GPU, the peers need memory too.
 
@@ -85,17 +85,10 @@ def save(name: str, axes) -> None:
     Image.open(file).convert("RGB").quantize(128, dither=Image.Dither.NONE).save(RESULTS / f"{name}.png", optimize=True)
 
 
-def compare(make: Callable, criteria: Iterable[str], seeds: int, calls: int, **options) -> pd.DataFrame:
-    """The curves of each criterion and seed, where `make(seed)` gives a task and a model."""
-    curves = []
-    for seed in range(seeds):
-        task, model = make(seed)
-        for criterion in criteria:
-            learner = Learner(task.pool, task.target, model=model, criterion=criterion, seed=seed)
-            learner.tell(task.initial, [task.answers[row] for row in task.initial])
-            curve = simulate(learner, task.answers, task.x_test, task.y_test, calls, **options)
-            curves.append(curve.assign(criterion=criterion, seed=seed, error=1 - curve["accuracy"]))
-    return pd.concat(curves)
+def compare(make: Callable, model, criteria: Iterable[str], seeds: int, calls: int) -> pd.DataFrame:
+    """`sweeps.compare` from the tasks' initial labels, with a column of errors."""
+    curves = sweeps.compare(make, criteria, calls=calls, seeds=seeds, start=True, model=model)
+    return curves.assign(error=1 - curves["accuracy"])
 
 
 def errors_at(curves: pd.DataFrame, setting: str, *calls: int) -> list[dict]:

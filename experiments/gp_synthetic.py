@@ -23,7 +23,7 @@ def make(chapter, targets, seed):
     pool, strip = random.uniform(-1, 1, (1000, 2)), random.uniform([-1, -0.5], [1, -0.25], (1100, 2))
     one_of_each = np.array([label(pool).argmin(), label(pool).argmax()])
     initial = np.arange(50) if chapter == 2 else one_of_each
-    return datasets.Task(pool, label(pool).tolist(), strip[:targets], strip[100:], label(strip[100:]), initial), MODEL
+    return datasets.Task(pool, label(pool).tolist(), strip[:targets], strip[100:], label(strip[100:]), initial)
 
 
 def scatter(axes, x, title, **style):
@@ -32,8 +32,8 @@ def scatter(axes, x, title, **style):
 
 
 def chapter_2():
-    curves = compare(partial(make, 2, 100), ("random", "entropy", "bald", "ual"), SEEDS, 100)
-    axes, (task, _) = figure(2, 2).ravel(), make(2, 100, 0)
+    curves = compare(partial(make, 2, 100), MODEL, ("random", "entropy", "bald", "ual"), SEEDS, 100)
+    axes, task = figure(2, 2).ravel(), make(2, 100, 0)
     scatter(axes[0], task.pool, "Figure 2.1: the pool")
     scatter(axes[1], task.x_test, "Figure 2.2: the test set")
     report.plot(curves, "Figure 2.3", "error", axes[2])
@@ -52,8 +52,8 @@ def chapter_2():
 
 def chapter_4():
     criteria = ("random", "entropy", "bald", "ual", "ial")
-    curves, larger = (compare(partial(make, 4, targets), criteria, SEEDS, 50) for targets in (5, 100))
-    axes, (task, _) = figure(3), make(4, 5, 0)
+    curves, larger = (compare(partial(make, 4, targets), MODEL, criteria, SEEDS, 50) for targets in (5, 100))
+    axes, task = figure(3), make(4, 5, 0)
     scatter(axes[0], task.pool, "Figure 4.1: the pool, and the test strip")
     axes[0].axhspan(-0.5, -0.25, color="red", alpha=0.15)
     report.plot(curves, "Figure 4.2: 5 target points", "error", axes[1])

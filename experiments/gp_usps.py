@@ -17,12 +17,13 @@ def make(name, seed):
     if name == "usps-zero":  # The slides start from three labels.
         others = np.setdiff1d(np.arange(len(task.pool)), task.initial)
         task = task._replace(initial=np.append(task.initial, np.random.default_rng(seed).choice(others)))
-    return task, rules.model
+    return task
 
 
 if __name__ == "__main__":
     clean, dirty, zero = (
-        compare(partial(make, name), CRITERIA, SEEDS, CALLS) for name in ("usps-clean", "usps", "usps-zero")
+        compare(partial(make, name), sweeps.THESIS[name].model, CRITERIA, SEEDS, CALLS)
+        for name in ("usps-clean", "usps", "usps-zero")
     )
     picks = dirty[dirty["calls"] > 2]
     picks = picks.assign(share_relevant=(picks["relevant"] - 2) / (picks["calls"] - 2))

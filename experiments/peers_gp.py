@@ -60,7 +60,7 @@ def ual(pool, posterior, target, rows):
             total = total + weight * ((product * sine - squares) / (1 - sine * sine)).exp()
         excess, information = total * end / (4 * math.pi), 0
         for j, k in ((-1, -1), (-1, 1), (1, -1), (1, 1)):
-            apart = ndtr(j * a) * ndtr(k * b)
+            apart = (ndtr(j * a) * ndtr(k * b)).clamp_min(1e-30)
             joint = (apart + j * k * excess).clamp_min(1e-30)
             information = information + joint * (joint / apart).log()
         return information.mean(1)

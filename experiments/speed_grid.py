@@ -66,7 +66,7 @@ if __name__ == "__main__":
         if again and not set(again) & set(grid.WORKS):
             continue
         for cell in grid.cells(SEED, LIMIT, lambda work: not again or work in again):
-            if again or cell.work + cell.shape not in found:
+            if cell.work in again or (not again and cell.work + cell.shape not in found):
                 found[cell.work + cell.shape] = measure(cell)
                 print(*found[cell.work + cell.shape].values(), file=sys.stderr)
                 STORE.write_text(json.dumps(found))

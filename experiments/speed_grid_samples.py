@@ -55,7 +55,7 @@ def _cells(samples, n, both, kind):
         ours, theirs = partial(getattr(scores, name), x), forms(getattr(peers, name), sizes=sizes)
         yield Cell(name, f"{shape}, {kind}", ours, theirs, n, close, traffic=t_pool.sum)
     theirs = forms(peers.gradient(peers.bald, 0), sizes=sizes)
-    yield Cell("grad bald", f"{shape}, {kind}", partial(gradient(scores.bald), x), theirs, n, traffic=t_pool.neg)
+    yield Cell("grad bald", f"{shape}, {kind}", partial(gradient(scores.bald), x), theirs, n, traffic=x.__neg__)
 
     x, shape, grid = jax.device_put(pool[:, :both]), f"M {m}, C {c}, N {both:,}, K {k:,}, {kind}", m * both * k * c * c
     some = t_pool[:, :both]
@@ -63,12 +63,12 @@ def _cells(samples, n, both, kind):
     theirs = forms(peers.epig, t_target, sizes=sizes) + forms(peers.numpy_epig, t_target, sizes=sizes, name="NumPy")
     yield Cell("epig", shape, partial(scores.epig, x, u), theirs, both, close, 2 * grid, some.sum)
     theirs = forms(peers.gradient(peers.epig, 0), t_target, sizes=sizes)
-    yield Cell("grad epig", shape, partial(gradient(scores.epig), x, u), theirs, both, None, 4 * grid, some.neg)
+    yield Cell("grad epig", shape, partial(gradient(scores.epig), x, u), theirs, both, None, 4 * grid, x.__neg__)
     theirs = forms(peers.soft_dial, t_target, BETA, sizes=sizes)
     yield Cell("soft_dial", shape, partial(scores.soft_dial, x, u, BETA), theirs, both, None, 4 * grid, some.sum)
     ours = partial(gradient(scores.soft_dial), x, u, BETA)
     theirs = forms(peers.gradient(peers.soft_dial, 0), t_target, BETA, sizes=sizes)
-    yield Cell("grad soft_dial", shape, ours, theirs, both, None, 8 * grid, some.neg)
+    yield Cell("grad soft_dial", shape, ours, theirs, both, None, 8 * grid, x.__neg__)
 
     sizes = sorted({max(entries // (m * k * c), 1) for entries in (2**19, LARGE)})
     theirs = forms(peers.dial, t_target, sizes=sizes) + forms(

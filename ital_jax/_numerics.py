@@ -28,10 +28,16 @@ def matmul(a: ArrayLike, b: ArrayLike) -> Array:
     return jnp.matmul(a, b, precision="highest")
 
 
+def _stored(x: Float[Array, "few many"]) -> Float[Array, "few many"]:
+    """Finite `x` itself, but in memory. On the CPU, XLA fuses through its own barrier but not through a product."""
+    return matmul(jnp.eye(len(x), dtype=x.dtype), x)
+
+
 def products(a: Float[Array, "a inner"], b: Float[Array, "inner b"]) -> Float[Array, "a b"]:
     """`matmul`, written out if it has few terms, so that it fuses with what follows and is never stored."""
 
     def written_out(a: Array, b: Array) -> Array:
+        b = _stored(b)
         return sum((a[:, i, None] * b[i] for i in range(1, len(b))), a[:, :1] * b[0])
 
     return differentiate_as(matmul, written_out)(a, b) if 0 < len(b) <= _FEW_TERMS < len(a) else matmul(a, b)
@@ -106,8 +112,8 @@ def horner(coefficients: tuple[float, ...], x: Array) -> Array:
 
 
 def transposed(x: Float[Array, "points features"]) -> Float[Array, "features points"]:
-    """`x.T`. With few features it is made by a product, since XLA would fuse a transpose into strided reads."""
-    return matmul(jnp.eye(x.shape[1], dtype=x.dtype), x.T) if x.shape[1] <= FEW_FEATURES else x.T
+    """`x.T`. With few features, XLA would fuse the transpose into strided reads."""
+    return _stored(x.T) if x.shape[1] <= FEW_FEATURES else x.T
 
 
 def squared_distances(a: Float[Array, "a features"], columns: Float[Array, "features b"]) -> Float[Array, "a b"]:

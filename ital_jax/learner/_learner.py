@@ -23,7 +23,7 @@ from ital_jax.learner._answers import (
     label_array,
 )
 from ital_jax.learner._inputs import check_same_models, converter
-from ital_jax.learner._picking import Criterion, Round, Rows, criteria
+from ital_jax.learner._picking import Criterion, Round, Rows, criteria, reads_samples
 
 TARGET_SIZE = 100
 
@@ -73,7 +73,7 @@ class Learner:
         self._answers: dict[int, Hashable] = {}
         self._encoded: tuple[models.Points, models.Points] | None = None
         self._fitted: tuple[list[tuple[int, Hashable]], Any] | None = None
-        self._trusted = False
+        self._samples_checked = False
 
     def __len__(self) -> int:
         """The number of rows in the pool."""
@@ -191,10 +191,9 @@ class Learner:
         ready = self.regression or cold or len(self.classes) > 1
         state = self._state() if ready and self.criterion != "random" else None
         key = jax.random.key(random.integers(2**31))
-        if state is not None and not self.regression and not hasattr(self.model, "draws") and not self._trusted:
-            # A model that does not draw its samples through this package is checked once.
+        if state is not None and not self._samples_checked and reads_samples(self.model, self.criterion):
             check_same_models(lambda x: self._model.samples(key, state, x), self._prepared.target)
-            self._trusted = True
+            self._samples_checked = True
         pool, target, answered = *self._prepared[:2], np.array(list(self._answers), int)
         return Round(key, self._model, state, self.criterion, pool, target, answered, candidates, width)
 

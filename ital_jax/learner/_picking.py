@@ -40,6 +40,10 @@ def criteria(model: Model | Regression) -> list[str]:
     return list(dict.fromkeys(["random", *general, *getattr(model, "criteria", ()), *getattr(model, "batches", ())]))
 
 
+def reads_samples(model: Model | Regression, criterion: Criterion) -> bool:
+    return callable(criterion) or (criterion in _OVER_SAMPLES and criterion not in getattr(model, "criteria", ()))
+
+
 def pad(rows: Rows, size: int) -> Rows:
     """`rows`, repeated up to `size`, so that shapes do not change from round to round."""
     return np.resize(rows, size)

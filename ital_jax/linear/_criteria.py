@@ -55,7 +55,7 @@ def falls(criterion: str, z: Rows, target: Rows) -> Values:
 def objective(
     rows: Rows, criterion: str = "V", target: Rows | None = None, ridge: ScalarLike = 1e-3
 ) -> Float[Array, ""]:
-    """What `criterion` minimises, once `rows` are labelled. It is differentiable in them."""
+    """What `criterion` minimises once `rows` are labelled (section 2.3). It is differentiable in them."""
     if target is None and criterion not in ("A", "D"):
         raise ValueError(f"the objective of {criterion!r} needs a target")
     rows = widen(rows)

@@ -8,7 +8,16 @@ from ital_jax.models._foreign import NumPyro, Sampler, Stored
 from ital_jax.models._gp import GaussianProcess
 from ital_jax.models._linear import LinearRegression
 from ital_jax.models._manifold import Manifold
-from ital_jax.models._protocol import Answers, Measurements, Model, Points, Prepared, Regression, padded_size
+from ital_jax.models._protocol import (
+    Answers,
+    FromSamples,
+    Measurements,
+    Model,
+    Points,
+    Prepared,
+    Regression,
+    padded_size,
+)
 
 if TYPE_CHECKING:
     from ital_jax.models._network import Network, adam
@@ -16,6 +25,7 @@ if TYPE_CHECKING:
 __all__ = [
     "NAMED",
     "Answers",
+    "FromSamples",
     "GaussianProcess",
     "LinearRegression",
     "Manifold",

@@ -10,23 +10,11 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, PRNGKeyArray
 
-from ital_jax.models._protocol import Answers, Points, padded_size
-
-
-class _FromSamples:
-    def samples(self, key: PRNGKeyArray, state: Any, x: Points) -> Array:
-        raise NotImplementedError
-
-    def log_probs(self, state: Any, x: Points) -> Array:
-        samples = self.samples(jax.random.key(0), state, x)
-        return jax.nn.logsumexp(samples, 0) - np.log(len(samples))
-
-    def embed(self, state: Any, x: Points) -> Array:
-        return jnp.asarray(x).reshape(len(x), -1)
+from ital_jax.models._protocol import Answers, FromSamples, Points, padded_size
 
 
 @dataclass(frozen=True)
-class Sampler(_FromSamples):
+class Sampler(FromSamples):
     """A function `(key, x_labelled, y, x) -> [samples, points, classes]` of log-probabilities, with `y` from 0."""
 
     function: Callable[[PRNGKeyArray, Points, np.ndarray, Points], Any]
@@ -39,7 +27,7 @@ class Sampler(_FromSamples):
 
 
 @dataclass(frozen=True)
-class NumPyro(_FromSamples):
+class NumPyro(FromSamples):
     """A NumPyro model `(x, y)` that observes `y` at one Bernoulli or Categorical site, under NUTS.
 
     Its latent variables must not depend on the number of rows.
@@ -98,7 +86,7 @@ class NumPyro(_FromSamples):
 
 
 @dataclass(frozen=True, eq=False)
-class Stored(_FromSamples):
+class Stored(FromSamples):
     """Samples that are already drawn, `[samples, points, classes]`, in memory or on disk. A point is its number.
 
     The points of `target`, if it is given, are numbered from -1 down.

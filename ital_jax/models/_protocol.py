@@ -1,8 +1,10 @@
 """What the learner asks of a model."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Callable
 from typing import Any, NamedTuple, Protocol, runtime_checkable
 
+import jax
 import numpy as np
 from jaxtyping import Array, Float, Int, PRNGKeyArray, Shaped
 
@@ -20,6 +22,7 @@ class Answers(NamedTuple):
         return int(self.y.max(initial=-1)) + 1
 
     def relevant(self) -> "Answers":
+        """Those that are a class."""
         return Answers(self.x[self.y >= 0], self.y[self.y >= 0])
 
     def first(self, count: int) -> "Answers":
@@ -55,6 +58,7 @@ class Model(Protocol):
 
     A model may also have:
 
+
     - `prepare(pool, target) -> Prepared`, called once; the other methods then see encoded points.
     - `refit(key, answers, state)`: what `fit` would return, found sooner from the state of the first few answers.
     - `criteria`: a mapping from names to closed forms `(state, pool, target) -> scores`.
@@ -77,6 +81,27 @@ class Model(Protocol):
 
     def embed(self, state: Any, x: Points) -> Float[Array, "points features"]:
         """Features in which distance is meaningful."""
+
+
+class FromSamples(ABC):
+    """A base for a `Model` of which you write only `fit` and `samples`."""
+
+    @abstractmethod
+    def fit(self, key: PRNGKeyArray, answers: Answers) -> Any:
+        """The posterior."""
+
+    @abstractmethod
+    def samples(self, key: PRNGKeyArray, state: Any, x: Points) -> Float[Array, "samples points classes"]:
+        """Log-probabilities under posterior samples. The same key gives the same models for any points."""
+
+    def log_probs(self, state: Any, x: Points) -> Float[Array, "points classes"]:
+        """The mean of the samples."""
+        samples = self.samples(jax.random.key(0), state, x)
+        return jax.nn.logsumexp(samples, 0) - np.log(len(samples))
+
+    def embed(self, state: Any, x: Points) -> Float[Array, "points features"]:
+        """The points themselves."""
+        return jax.numpy.asarray(x).reshape(len(x), -1)
 
 
 @runtime_checkable

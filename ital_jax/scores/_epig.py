@@ -9,8 +9,8 @@ from jaxtyping import Array, Float, Int
 
 from ital_jax._blocks import even_block, map_blocks, room
 from ital_jax._compile import differentiate_as, jit
-from ital_jax._numerics import excess_log, matmul, products, sum_down, widen
-from ital_jax.scores._information import as_information, sum_labels
+from ital_jax._numerics import excess_log, matmul, products, sum_across, sum_down, widen
+from ital_jax.scores._information import as_information
 from ital_jax.scores._samples import Pool, Scores, Target, Weights, check_samples, flat, sample_weights
 
 _JOINT = 2**20  # entries of the joint distribution that are held at once
@@ -40,7 +40,7 @@ def epig(pool: Pool, target: Target, *, log_weights: Weights | None = None) -> S
 
     size = room(_JOINT) // max(columns.marginals.shape[1], len(pool) // 2, 64)
     total = map_blocks(terms, flat(pool), weights, columns, size=size, axis=1)
-    return as_information(sum_labels(total, pool) / target.shape[1], pool)
+    return as_information(sum_across(total.reshape(pool.shape[1:])) / target.shape[1], pool)
 
 
 def _ratios(pairs: Float[Array, "samples pairs"], weights: Weights) -> tuple[Array, Float[Array, "pairs"]]:

@@ -8,6 +8,7 @@ from jax import lax
 from jaxtyping import Array, Float, Inexact, PyTree
 
 from ital_jax._blocks import LANES, fold, map_blocks, room, sum_rows
+from ital_jax._compile import differentiate_as
 from ital_jax._numerics import widen
 
 Pool = Float[Array, "samples candidates classes"]
@@ -49,9 +50,26 @@ def sample_weights(pool: Pool, log_weights: Weights | None) -> Weights:
     return jax.nn.softmax(log_weights.astype(dtype))
 
 
-def average(function: Callable[[Array], Array], samples: Array, weights: Weights) -> Array:
-    """The weighted mean of an element-wise function over the samples."""
-    return sum_rows(lambda sample, weight: weight * function(widen(sample)), samples, weights)
+def of_means(
+    finish: Callable[..., Array], pool: Pool, weights: Weights, *statistics: Callable[[Array], Array]
+) -> Array:
+    """`finish(*means)`, where each mean is that of one or two element-wise statistics, shaped [points, classes]."""
+
+    def plain(pool: Pool, weights: Weights) -> Array:
+        means = (sum_rows(lambda log_p, weight, f=f: weight * f(widen(log_p)), flat(pool), weights) for f in statistics)
+        return finish(*(mean.reshape(pool.shape[1:]) for mean in means))
+
+    def in_one_pass(pool: Pool, weights: Weights) -> Array:
+        if len(statistics) == 1:
+            return summarize(pool, lambda m, log_p: weights[m] * statistics[0](log_p), finish)
+        # A CPU loop has one output, so two real sums would read the samples twice. One complex sum reads them once.
+        return summarize(
+            pool,
+            lambda m, log_p: lax.complex(*(weights[m] * f(log_p) for f in statistics)),
+            lambda means: finish(means.real, means.imag),
+        )
+
+    return differentiate_as(plain, in_one_pass)(pool, weights)
 
 
 def summarize(
@@ -60,10 +78,7 @@ def summarize(
     finish: Callable[[Inexact[Array, "points classes"]], PyTree],
     maximum: bool = False,
 ) -> PyTree:
-    """`finish` of the sum or maximum of `term(m, samples[m])`, block by block. It is for values, not gradients.
-
-    The samples are read once, where they lie. A CPU loop has one output, so a `term` with two parts is complex.
-    """
+    """`finish` of the sum or maximum of `term(m, samples[m])`, reading them once, where they lie."""
     count, points, classes = samples.shape
 
     def block(rows: Array, samples: Array) -> PyTree:

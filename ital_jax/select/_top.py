@@ -8,7 +8,7 @@ from ital_jax._blocks import map_blocks, room
 from ital_jax._checks import check_count
 from ital_jax._compile import jit
 from ital_jax.scores._dial import Outlook, answers, contending_regrets, dial, outlook, regret_now, regrets
-from ital_jax.scores._samples import Pool, Scores, Target, check_samples, summarize
+from ital_jax.scores._samples import Pool, Scores, Target, check_samples, of_means, sample_weights
 
 Mask = Bool[Array, "candidates"] | None
 
@@ -76,7 +76,8 @@ def leading_dial(pool: Pool, target: Target, n: int, *, reduction: str = "mean_l
 def _flattest_labels(pool: Pool) -> Int[Array, "candidates"]:
     """The label that tells the samples apart least, which is nearly always the worst."""
 
-    def moments(_: Array, log_p: Array) -> Array:
-        return lax.complex(p := jnp.exp(log_p), p * p)
+    def effective_samples(mean: Array, mean_square: Array) -> Array:
+        return mean**2 / jnp.maximum(mean_square, 1e-14)
 
-    return summarize(pool, moments, lambda sums: (sums.real**2 / jnp.maximum(sums.imag, 1e-12)).argmax(1))
+    statistics = jnp.exp, lambda log_p: jnp.exp(log_p) ** 2
+    return of_means(lambda *means: effective_samples(*means).argmax(1), pool, sample_weights(pool, None), *statistics)

@@ -12,7 +12,7 @@ Vector = Float[Array, "dim"]
 
 
 class Successive(NamedTuple):
-    """The thesis's rule: the same number of labels for each coordinate in turn, at the thesis's quantile.
+    """Algorithm 1: the same number of labels for each coordinate in turn, at the thesis's quantile.
 
     The first coordinate's labels settle the normal's sign. Each later one is a threshold: the angle by which the unit
     estimate so far must turn towards that coordinate's axis.

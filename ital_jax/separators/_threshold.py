@@ -62,7 +62,7 @@ class Steps(NamedTuple):
 
 
 class Threshold(NamedTuple):
-    """The queries so far in increasing order, with their answers. Unused places hold 1 and -1.
+    """The queries so far in increasing order, with their answers (chapter 3). Unused places hold 1 and -1.
 
     They give the exact posterior under any channel, so the channel can be learnt along the way.
     """

@@ -1,9 +1,4 @@
-"""Any number of classes under one covariance: GP regression on one-hot labels, with a kernel that follows the pool.
-
-The kernel mixes a Matérn kernel of the coordinates with a kernel on the nodes of a neighbour graph. A point is a row of
-coordinates, then its nearest nodes and their weights (from `features.Graph`), then its prior chance of being relevant.
-A second regression with the same kernel learns from the answers how far that chance was wrong.
-"""
+"""The regression on the graph: its fit, its predictions and its samples."""
 
 import itertools
 from typing import Any, NamedTuple
@@ -27,9 +22,9 @@ Nodes = Float[Array, "nodes nodes"]  # the graph's kernel, with a unit diagonal
 SHARES, _LENGTHSCALES, _NOISES = (0.4, 0.1, 0.8), (1.25, 0.5, 3.0), (0.03, 0.3)
 _DEPARTURE = 3.0  # nats of evidence that each departure from a default costs
 _JUDGED = 256  # the most labels whose evidence is weighed
-_SHARPNESS = 4.5  # of the softmax over z-scores, before calibration
-_RELEVANCE_NOISE = 0.1
-_BLOCK = 1024
+SHARPNESS = 4.5  # of the softmax over z-scores, before calibration
+RELEVANCE_NOISE = 0.1
+BLOCK = 1024
 
 
 class Columns(NamedTuple):
@@ -47,6 +42,8 @@ class Regression(NamedTuple):
 
 
 class Posterior(NamedTuple):
+    """What `fit` finds: one regression for the classes, and one for the relevance."""
+
     answers: Columns
     settings: Float[Array, "3"]  # the graph's share, the length scale and the noise
     labels: Regression
@@ -66,6 +63,7 @@ class View(NamedTuple):
 
 
 def coordinates(x: Float[Any, "points features"]) -> Points:
+    """The points without their place in the graph."""
     return x[:, : -2 * NEIGHBOURS - 1]
 
 
@@ -78,10 +76,11 @@ def _interpolate(x: Points, at_nodes: Float[Array, "nodes values"]) -> Float[Arr
 
 @jit()
 def columns(nodes: Nodes, x: Points) -> Columns:
+    """Points against which others will be set many times, such as the references of `ual`."""
     return Columns(x, _interpolate(x, nodes).T)
 
 
-def _kernel(settings: Array, x: Points, fixed: Columns) -> Float[Array, "points fixed"]:
+def prior_covariance(settings: Array, x: Points, fixed: Columns) -> Float[Array, "points fixed"]:
     smooth = matern(settings[1], 1 - settings[0], 1.5)(coordinates(x), coordinates(fixed.x))
     return settings[0] * _interpolate(x, fixed.graph) + smooth
 
@@ -106,7 +105,7 @@ def _likeliest_settings(answers: Columns, one_hot: Array, shares: tuple[float, .
     weight = jnp.clip(one_hot.any(0).sum() - 1, 0, 3)
 
     def evidence(settings: Array) -> Array:
-        cholesky = _cholesky(_kernel(settings, answers.x, answers), settings[2], where)
+        cholesky = _cholesky(prior_covariance(settings, answers.x, answers), settings[2], where)
         misfit = (solve_triangular(cholesky, one_hot, lower=True) ** 2).sum()
         return -weight * (where.sum() * jnp.log(misfit + 1e-6) / 2 + jnp.log(cholesky.diagonal()).sum())
 
@@ -119,9 +118,9 @@ def _calibrate(labels: Regression, one_hot: Array) -> Array:
     precision = jnp.maximum((labels.root**2).sum(0), 1e-6)[:, None]
     z = (one_hot - labels.weights / precision) * jnp.sqrt(precision)
     steps = jnp.linspace(-3, 3, 31, dtype=z.dtype)
-    log_probs = jax.nn.log_softmax(_SHARPNESS * jnp.exp(steps / 2)[:, None, None] * z, where=one_hot.any(0))
+    log_probs = jax.nn.log_softmax(SHARPNESS * jnp.exp(steps / 2)[:, None, None] * z, where=one_hot.any(0))
     fit = log_probs.sum((1, 2), where=(one_hot > 0) & counted[:, None]) - steps**2 / 2
-    return _SHARPNESS * jnp.exp(steps[fit.argmax()] / 2)
+    return SHARPNESS * jnp.exp(steps[fit.argmax()] / 2)
 
 
 @jit("classes", "shares")
@@ -140,24 +139,24 @@ def fit(
     """
     answers, one_hot = columns(nodes, x), jax.nn.one_hot(jnp.where(where, y, -1), classes, dtype=x.dtype)
     settings, relevant, seen = _likeliest_settings(answers, one_hot, shares), one_hot.any(1), one_hot.any(0)
-    gram = _kernel(settings, x, answers)
+    gram = prior_covariance(settings, x, answers)
     labels = _regress(gram, one_hot, settings[2], relevant)
-    relevance = _regress(gram, (relevant - x[:, -1])[:, None], _RELEVANCE_NOISE, where)
+    relevance = _regress(gram, (relevant - x[:, -1])[:, None], RELEVANCE_NOISE, where)
     # A class's first label can claim too much of the target. This evens the classes out, and fades as labels arrive.
-    claims = matmul(_kernel(settings, target, answers), labels.weights).mean(0)
+    claims = matmul(prior_covariance(settings, target, answers), labels.weights).mean(0)
     offsets = claims * seen.sum() / jnp.maximum(relevant.sum(), 1)
     return Posterior(answers, settings, labels, relevance, seen, offsets, _calibrate(labels, one_hot))
 
 
-def _view(posterior: Posterior, x: Points) -> View:
-    k = _kernel(posterior.settings, x, posterior.answers)
+def view(posterior: Posterior, x: Points) -> View:
+    k = prior_covariance(posterior.settings, x, posterior.answers)
     projection = matmul(k, posterior.labels.root.T)
     deviation = jnp.sqrt(jnp.maximum(1 - (projection**2).sum(1), 0) + posterior.settings[2])
     relevance = jnp.clip(x[:, -1] + matmul(k, posterior.relevance.weights)[:, 0], 0, 1)
     return View(matmul(k, posterior.labels.weights) - posterior.offsets, deviation, projection, relevance)
 
 
-def _log_probs(posterior: Posterior, at: View, sharpness: ScalarLike) -> Array:
+def class_log_probs(posterior: Posterior, at: View, sharpness: ScalarLike) -> Array:
     return jax.nn.log_softmax(sharpness * at.mean / at.deviation[:, None], where=posterior.seen)
 
 
@@ -166,10 +165,10 @@ def predict(posterior: Posterior, x: Points) -> tuple[Float[Array, "points class
     """The log-probabilities of the classes, and the chance of being relevant."""
 
     def block(x: Points, posterior: Posterior) -> tuple[Array, Array]:
-        at = _view(posterior, x)
-        return _log_probs(posterior, at, posterior.sharpness), at.relevance
+        at = view(posterior, x)
+        return class_log_probs(posterior, at, posterior.sharpness), at.relevance
 
-    return map_blocks(block, x, posterior, size=room(_BLOCK))
+    return map_blocks(block, x, posterior, size=room(BLOCK))
 
 
 @jit("n")
@@ -184,88 +183,8 @@ def samples(
         both, matmul(node_root, jax.random.normal(keys[1], (len(node_root), count), x.dtype))
     )
     observed = prior[: len(root)] + jnp.sqrt(noise) * jax.random.normal(keys[2], (len(root), count), x.dtype)
-    at = _view(posterior, x)
+    at = view(posterior, x)
     errors = (prior[len(root) :] - matmul(at.projection, matmul(root, observed))).reshape(len(x), n, -1).swapaxes(0, 1)
     # The softmax of the prediction is the argmax under Gumbel noise, whose deviation is 1.28 over the sharpness.
     logits = (posterior.sharpness * at.mean + 1.28 * errors) / jnp.sqrt(noise)
     return jax.nn.log_softmax(logits, where=posterior.seen)
-
-
-class _Terms(NamedTuple):
-    covariance: Float[Array, "candidates references"]
-    variance: Float[Array, "candidates"]
-    worth: Float[Array, "candidates"]
-    projection: Float[Array, "candidates answers"]
-
-
-def _doubt(posterior: Posterior, at: View) -> Array:
-    """The chance that two draws of the label differ: at least 1%, and 1 until there are two classes."""
-    probs = jnp.exp(_log_probs(posterior, at, _SHARPNESS))
-    return jnp.where(posterior.seen.sum() > 1, jnp.maximum(1 - (probs * probs).sum(1), 0.01), 1)
-
-
-def _chance(relevance: Array) -> Array:
-    """The relevance, less what the noise leaves of it on a row that is known to be irrelevant."""
-    return jnp.maximum((relevance - _RELEVANCE_NOISE) / (1 - _RELEVANCE_NOISE), 1e-4)
-
-
-def _terms(x: Points, posterior: Posterior, references: Columns, reference_projection: Array) -> _Terms:
-    at = _view(posterior, x)
-    covariance = _kernel(posterior.settings, x, references) - matmul(at.projection, reference_projection.T)
-    return _Terms(covariance, at.deviation**2, _chance(at.relevance) * jnp.sqrt(_doubt(posterior, at)), at.projection)
-
-
-def _gain(terms: _Terms, importance: Array) -> Array:
-    return matmul(terms.covariance**2, importance) / terms.variance * terms.worth
-
-
-def _importance(posterior: Posterior, references: Columns, targets: int) -> tuple[Array, Array]:
-    at = _view(posterior, references.x)
-    # A target point counts in full, unless the answers have shown its neighbourhood to be irrelevant.
-    kept = _chance(jnp.minimum(at.relevance / references.x[:, -1], 1)) ** 2
-    weights = jnp.where(jnp.arange(len(references.x)) < targets, 2 * kept, _chance(at.relevance) * kept)
-    return weights * _doubt(posterior, at) / weights.sum(), at.projection
-
-
-@jit()
-def ual(posterior: Posterior, pool: Points, references: Columns, targets: int) -> Float[Array, "candidates"]:
-    """UAL to second order in the correlation: the variance that a label would explain where the class is in doubt.
-
-    It is weighted by the candidate's chance of being relevant, and by the root of its own doubt. The first `targets`
-    references are the target. The others are rows of the pool, which stand in for it as far as they are relevant.
-    """
-    importance, projection = _importance(posterior, references, targets)
-
-    def block(x: Points, importance: Array, *shared: Any) -> Array:
-        return _gain(_terms(x, *shared), importance)
-
-    return map_blocks(block, pool, importance, posterior, references, projection, size=room(_BLOCK) // 4)
-
-
-@jit("room")
-def batch_ual(
-    nodes: Nodes, posterior: Posterior, pool: Points, references: Columns, targets: int, n: int, room: int, where: Array
-) -> Int[Array, "room"]:
-    """`n` rows, first in an array of `room`. Each is the best once the covariance has heard those before."""
-    importance, projection = _importance(posterior, references, targets)
-
-    def pick(count: Array, state: tuple) -> tuple:
-        picks, free, terms, heard = state
-        best = jnp.where(free, _gain(terms, importance), -1).argmax()
-        prior = _kernel(posterior.settings, pool, columns(nodes, pool[best][None]))[:, 0]
-        scale = lax.rsqrt(terms.variance[best])
-        new = (prior - matmul(terms.projection, terms.projection[best]) - matmul(heard[:, best], heard)) * scale
-        terms = terms._replace(
-            covariance=terms.covariance - jnp.outer(new, terms.covariance[best] * scale),
-            variance=jnp.maximum(terms.variance - new * new, posterior.settings[2]),
-            worth=jnp.where(prior > 1 - 1e-5, 0, terms.worth),  # A copy of a pick has the same answer.
-        )
-        return picks.at[count].set(best), free.at[best].set(False), terms, heard.at[count].set(new)
-
-    start = (
-        jnp.zeros(room, int),
-        where,
-        _terms(pool, posterior, references, projection),
-        jnp.zeros((room, len(pool)), pool.dtype),
-    )
-    return lax.fori_loop(0, n, pick, start)[0]
