@@ -28,7 +28,7 @@ def make(chapter, targets, seed):
 
 def scatter(axes, x, title, **style):
     axes.scatter(*x.T, **{"c": label(x), "cmap": "cividis", "s": 8, **style})
-    axes.set(title=title, xlim=(-1, 1), ylim=(-1, 1))
+    axes.set(title=title, xlim=(-1, 1), ylim=(-1, 1), xticks=[-1, 0, 1], yticks=[-1, 0, 1])
 
 
 def chapter_2():

@@ -1,7 +1,7 @@
 """Every criterion over a grid of shapes, beside the fastest peer. Needs the `bench` extra.
 
 `python experiments/speed_grid.py [work ...]` resumes from `runs/`, and measures the named works again. The code was
-tuned on seed 1's cells with a tenth of the limit; the report is on seed 2's.
+tuned on the cells of seeds 1 and 2; the report is on seed 3's.
 """
 
 import json
@@ -17,7 +17,7 @@ import speed_grid_samples
 from common import RESULTS, machine, publish, seconds, timings
 from speed_grid_common import fastest
 
-SEED, LIMIT = 2, 1e11
+SEED, LIMIT = 3, 1e11
 STORE = RESULTS.parent.parent / "runs" / f"speed_grid_{jax.default_backend()}.json"
 USEFUL_MS, AT_THE_LIMIT = 1.0, 0.6
 
@@ -49,7 +49,7 @@ def summary(work, cells):
     low, median, high = useful["speed_up"].quantile([0, 0.5, 1])
     return {
         "work": f"`{work}`",
-        "against": ", ".join(sorted(set(cells["peer"]))),
+        "against": " or ".join(sorted({peer.split(",")[0] for peer in cells["peer"]})),
         "cells": len(useful),
         "median speed-up": f"{median:.1f}x",
         "range": f"{low:.1f} to {high:,.1f}",

@@ -135,3 +135,15 @@ def test_the_strategy_in_the_loop_of_scikit_activeml():
     assert set(y[~np.isnan(y)]) == {0, 1, 2}
     free = np.flatnonzero(np.isnan(y))[:5]
     assert strategy.query(POOL, y, candidates=free)[0] in free
+
+
+@pytest.mark.parametrize("labels", [[0, 1], [1, 0], [True, False]])
+def test_a_users_likelihood_gets_0_and_1_as_they_were_told(labels):
+    def rising(key, x_labelled, y, x):
+        """It knows that the label 1 goes with a large x."""
+        assert y.tolist() == labels
+        return log_softmax(np.arange(1, 4)[:, None, None] * x * [0, 1], -1)
+
+    learner = Learner(np.array([[-1.0], [1.0], [0.5]]), model=rising)
+    learner.tell([int(label) for label in labels], labels)
+    assert learner.predict(np.array([[-2.0], [2.0]])).tolist() == [0, 1]

@@ -1,4 +1,5 @@
 import json
+from importlib.metadata import version
 
 import numpy as np
 import pandas as pd
@@ -46,3 +47,7 @@ def test_calls_to_reach_is_read_off_the_mean_curve():
     assert report.calls_to_reach(curves, 0.7) == (30, 20, 30, 40)
     assert report.calls_to_reach(curves, 0.95).calls == np.inf
     assert str(report.calls_to_reach(curves, 0.95)) == "> 40"
+
+
+def test_the_version(ital):
+    assert ital("--version").stdout == f"ital_jax {version('ital-jax')}\n"

@@ -157,3 +157,20 @@ def test_bounds_that_skip_labels_change_no_score(c, deviation, reduction):
     pool, target = confident(0, 9, 75, c, deviation), confident(1, 9, 60, c, deviation)
     assert_allclose(scores.dial(pool, target, reduction=reduction), oracles.dial(pool, target, reduction), atol=1e-5)
     assert_allclose(scores.epig(pool, target), oracles.epig(pool, target), atol=3e-7)
+
+
+def test_bounds_when_most_labels_are_ruled_out():
+    def sparse(seed, n):
+        few = np.pad(samples(seed, 9, n, 3), ((0, 0), (0, 0), (0, 17)), constant_values=-np.inf)
+        return np.stack([few[:, i, np.random.default_rng(i).permutation(20)] for i in range(n)], 1)
+
+    pool, target = sparse(0, 40), sparse(1, 200)
+    assert_allclose(scores.dial(pool, target), oracles.dial(pool, target), atol=1e-5)
+
+
+@pytest.mark.parametrize("reduction", ["mean_log", "mean", "max"])
+def test_a_class_that_no_sample_allows_changes_no_soft_score(reduction):
+    pool, target = samples(0, 6, 9, 3), samples(1, 6, 4, 3)
+    padded = (np.pad(x, ((0, 0), (0, 0), (0, 1)), constant_values=-np.inf) for x in (pool, target))
+    expected = scores.soft_dial(pool, target, 0.5, reduction=reduction)
+    assert_allclose(scores.soft_dial(*padded, 0.5, reduction=reduction), expected, atol=1e-6)

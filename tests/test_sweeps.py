@@ -9,7 +9,7 @@ from dataclasses import replace
 import pandas as pd
 import pytest
 
-from ital_jax import datasets, report, sweeps
+from ital_jax import Learner, datasets, report, simulate, sweeps
 from ital_jax.sweeps import _dispatch, _store
 
 RUN = ["run", "--protocol", "thesis", "--criterion", "dial", "--calls", "30", "--seeds", "2"]
@@ -88,3 +88,14 @@ def test_slurm_gets_one_job_for_each_run(tmp_path, monkeypatch):
 
 def test_every_task_has_the_thesis_rules():
     assert set(sweeps.THESIS) == set(datasets.TASKS)
+
+
+def test_compare_gives_each_entry_the_curve_of_its_own_simulation():
+    entries = {"gp": {"criterion": "bald"}, "chance": {"criterion": "random"}}
+    curves = sweeps.compare("digits", entries, calls=7, seeds=2, start=True, model="gp")
+    task = datasets.task("digits", 1)
+    learner = Learner(task.pool, task.target, model="gp", criterion="bald", seed=1)
+    learner.tell(task.initial, [task.answers[row] for row in task.initial])
+    alone = simulate(learner, task.answers, task.x_test, task.y_test, 7)
+    assert curves.query("criterion == 'gp' and seed == 1")["log_loss"].tolist() == alone["log_loss"].tolist()
+    assert len(curves) == 2 * 2 * 4

@@ -16,15 +16,22 @@ if TYPE_CHECKING:
 Pool = Annotated[
     Path, Argument(help="A table (CSV, TSV, xlsx, Parquet), embeddings (.npy, .npz) or a folder of pictures.")
 ]
-Target = Annotated[Path | None, Option(help="Unlabelled examples of the data that matters, of the pool's kind.")]
-Label = Annotated[str, Option(help="The column of labels: empty, a class, irrelevant, or skip for 'cannot tell'.")]
+Target = Annotated[
+    Path | None,
+    Option(help="Unlabelled examples of the data that matters, of the pool's kind. Default: 100 pool rows."),
+]
+Label = Annotated[
+    str, Option(help="The column of labels. A cell is empty, a class, 'irrelevant', or 'skip' if you cannot tell.")
+]
 Labels = Annotated[Path | None, Option(help="For embeddings or pictures: a table of labels, by `row` or by `file`.")]
-Ignore = Annotated[list[str] | None, Option(help="A column that is no feature, such as notes; repeat it for more.")]
+Ignore = Annotated[
+    list[str] | None, Option(metavar="<column>", help="A column that is no feature, such as notes; repeat it for more.")
+]
 Regression = Annotated[bool, Option("--regression", help="The labels are measurements, not classes.")]
-Encoding = Annotated[str, Option(help="Of text tables.")]
-Delimiter = Annotated[str | None, Option(help="Of text tables. By default it is worked out.")]
-Decimal = Annotated[str | None, Option(help="The decimal mark, . or ,. By default it is worked out.")]
-Sheet = Annotated[str | None, Option(help="Of workbooks. By default the first.")]
+Encoding = Annotated[str, Option(help="The encoding of text tables.")]
+Delimiter = Annotated[str | None, Option(help="Between the cells of text tables. Default: worked out.")]
+Decimal = Annotated[str | None, Option(help="The decimal mark, '.' or ','. Default: worked out.")]
+Sheet = Annotated[str | None, Option(help="The sheet of a workbook. Default: the first.")]
 
 
 def _start(
@@ -118,7 +125,7 @@ def predict(
     key: Key = None,
     seed: Seed = 0,
 ) -> None:
-    """Label rows from the pool's labels, with a confidence and the chance that the row is relevant at all."""
+    """Predict labels from those in the pool. Each gets a confidence, and the chance that it is relevant at all."""
     cache_compilations()
     import pandas as pd
 

@@ -21,21 +21,20 @@ def run(
     protocol: Annotated[str, Option(help="best, or thesis for the thesis's model, initial labels and rules.")] = "best",
     model: Annotated[
         str | None,
-        Option(
-            help="manifold, gp, gp-nuts, gp-svi, mlp, cnn, resnet or resnet-frozen. By default the protocol decides."
-        ),
+        Option(help="manifold, gp, gp-nuts, gp-svi, mlp, cnn, resnet or resnet-frozen. Default: the protocol's."),
     ] = None,
     criterion: Annotated[
         list[str] | None,
         Option(
+            metavar="<str>",
             help="random, entropy, coreset, bald, epig, dial; by model also ual, ial or margin. Repeat it to compare. "
-            "Default: the model's own, and random."
+            "Default: the model's own, and random.",
         ),
     ] = None,
     calls: Annotated[int, Option(help="Oracle calls in each run, the initial labels included.")] = 40,
     seeds: Annotated[int, Option(help="Runs of each criterion.")] = 3,
     seed: Annotated[int, Option(help="The first seed.")] = 0,
-    batch: Annotated[int | None, Option(help="Rows asked for in each round. By default the protocol decides.")] = None,
+    batch: Annotated[int | None, Option(help="Rows asked for in each round. Default: the protocol's.")] = None,
     temperature: Annotated[float | None, Option(help="Divides the logits of a network's samples.")] = None,
     workers: Annotated[int, Option(help="Local processes to share the runs.")] = 1,
     slurm: Annotated[bool, Option("--slurm", help="Submit each run as a Slurm job.")] = False,
@@ -70,10 +69,11 @@ def run(
 def report(
     folder: Annotated[Path, Argument(help="The folder of an `ital run`.")],
     level: Annotated[
-        list[float] | None, Option(min=0, max=1, help="An accuracy for the table; repeat it for more.")
+        list[float] | None,
+        Option(min=0, max=1, metavar="<float>", help="An accuracy for the table; repeat it for more."),
     ] = None,
 ) -> None:
-    """Rebuild a run's table, curves.csv and plot from what it has stored, finished or not."""
+    """Rebuild a run's table and plot. The run need not have finished."""
     from ital_jax import report, sweeps
 
     print(report.write(sweeps.read_curves(folder), folder, sweeps.read_settings(folder).data, level or None), end="")

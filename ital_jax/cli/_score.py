@@ -12,7 +12,7 @@ from ital_jax.cli._process import Key, Out, Seed, cache_compilations, rounded, s
 def score(
     pool: Annotated[Path, Argument(help="The pool's posterior samples, as .npy or .npz.")],
     axes: Annotated[str, Option(help="The files' axes in order, such as samples,points,classes.")],
-    values: Annotated[str, Option(help="probs, log-probs or logits.")],
+    values: Annotated[str, Option(help="What the files hold: probs, log-probs or logits.")],
     target: Annotated[
         Path | None, Option(help="The same models' samples on the target. Default: 100 pool rows.")
     ] = None,
@@ -22,7 +22,7 @@ def score(
     key: Key = None,
     seed: Seed = 0,
 ) -> None:
-    """Score each row from the samples of a model of your own, or choose a batch."""
+    """Score rows from your own model's samples. With -n, choose a batch instead."""
     cache_compilations()
     import numpy as np
     import pandas as pd

@@ -7,7 +7,6 @@ import zipfile
 from pathlib import Path
 
 import numpy as np
-import pooch
 
 from ital_jax._storage import cache_folder, replacing
 from ital_jax.datasets._formats import Dataset
@@ -31,6 +30,8 @@ def load(name: str) -> Dataset:
 
 
 def _fetch(name: str, file: str, folder: Path) -> Path:
+    import pooch  # In a notebook its progress bar warns on import, and most runs download nothing.
+
     source = SOURCES[name]
     url, digest = source.url + file, source.files[file]
     try:

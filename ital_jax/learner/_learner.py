@@ -208,7 +208,14 @@ class Learner:
         probs = np.exp(np.asarray(self._model.log_probs(self._state(), encoded), float)[:, :classes])
         if probs.shape != (len(encoded), classes):
             raise ValueError(f"the model predicts {probs.shape[1:]} classes, but there are {classes}")
-        return probs / probs.sum(1, keepdims=True)
+        return (probs / probs.sum(1, keepdims=True))[:, codes_of(self.classes, self._outputs)]
+
+    @property
+    def _outputs(self) -> list:
+        """The classes in the model's order. In a user's own likelihood, the label 1 must stay 1."""
+        classes = self.classes
+        numbered = getattr(self.model, "keeps_numbers", False) and set(classes) == set(range(len(classes)))
+        return sorted(classes) if numbered else classes
 
     def _encode(self, x: Any) -> models.Points:
         """`x` as the model sees it. A simulation predicts the same points every round, so the last are remembered."""
@@ -237,4 +244,4 @@ class Learner:
         if self.regression:
             values = {row: label for row, label in told.items() if not isinstance(label, Answer)}
             return models.Measurements(pool[list(values)], np.array(list(values.values()), float))
-        return models.Answers(pool[list(told)], codes_of(told.values(), self.classes))
+        return models.Answers(pool[list(told)], codes_of(told.values(), self._outputs))

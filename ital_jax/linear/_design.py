@@ -1,16 +1,17 @@
 """Choosing a design: greedily by rank-one updates, and then by exchanges."""
 
 from collections.abc import Callable
+from functools import reduce
 from typing import NamedTuple
 
 import jax.numpy as jnp
 from jax import lax
-from jaxtyping import Array, Bool, Float, Int, ScalarLike
+from jaxtyping import Array, Bool, Complex, Float, Int, ScalarLike
 
 from ital_jax._blocks import sum_rows
 from ital_jax._checks import check_count
 from ital_jax._compile import jit
-from ital_jax._numerics import FEW_FEATURES, argmax, matmul, tiles, transposed, widen
+from ital_jax._numerics import argmax, matmul, tiles, transposed, widen
 from ital_jax.linear._criteria import falls, target_rows, value
 from ital_jax.linear._regression import Root, Rows, check_rows, covariance_root
 
@@ -18,6 +19,7 @@ Picks = Int[Array, "n"]  # -1 where nothing is picked yet
 Mask = Bool[Array, "rows"]
 
 _SHORTLIST = 1024  # rows that one sweep of exchanges may bring in
+_WRITTEN_OUT = 64  # the most features whose products make one loop
 
 
 @jit("n", "criterion", "sweeps")
@@ -71,20 +73,23 @@ def _best(scores: Array) -> Array:
 
 def _two_products(v: Array, w: Array, z: Float[Array, "features tiles width"]) -> tuple[Array, Array]:
     """v · z and w · z, reading z once."""
-    if len(z) <= FEW_FEATURES:
-        return sum(v[i] * z[i] for i in range(len(z))), sum(w[i] * z[i] for i in range(len(z)))  # type: ignore[return-value]
+    if len(z) <= _WRITTEN_OUT:
+        return reduce(jnp.add, (v[i] * z[i] for i in range(len(z)))), reduce(
+            jnp.add, (w[i] * z[i] for i in range(len(z)))
+        )
     both = sum_rows(lambda row, v, w: lax.complex(v * row, w * row), z, v, w)
     return both.real, both.imag
 
 
 class _Gains(NamedTuple):
-    """A row's gain is `top` / (1 + `h`), where Q is `q` in the coordinates in which the pool was last whitened."""
+    """A row's gain is top / (1 + h), where Q is `q` in the coordinates in which the pool was last whitened."""
 
     done: Array
     picks: Picks
     best: Array
-    h: Float[Array, "tiles width"]
-    top: Float[Array, "tiles width"]  # -inf for a row that is not free
+    parts: Complex[
+        Array, "tiles width"
+    ]  # h + i top, so that one loop updates both. `top` is -inf unless a row is free.
     q: Root
 
 
@@ -96,7 +101,8 @@ def _greedy(criterion: str, pool: Rows, target: Rows, allowed: Mask, root_of: Ca
     """
     shrinkage, columns = jnp.finfo(pool.dtype).eps ** 0.4, tiles(pool.T, 0)
 
-    def choose(h: Array, top: Array) -> Array:
+    def choose(parts: Array) -> Array:
+        h, top = parts.real, parts.imag
         return argmax(jnp.where(top > -jnp.inf, h, top) if criterion == "D" else top / (1 + abs(h)))
 
     def afresh(state: tuple[Array, Picks]) -> tuple[Array, Picks]:
@@ -110,7 +116,8 @@ def _greedy(criterion: str, pool: Rows, target: Rows, allowed: Mask, root_of: Ca
             return sum_rows(jnp.square, x.reshape(-1, *columns.shape[1:]))
 
         def precise(now: _Gains) -> Array:
-            h, top, first_h, first_top = (x.ravel()[now.best] for x in (now.h, now.top, first.h, first.top))
+            here, then = now.parts.ravel()[now.best], first.parts.ravel()[now.best]
+            h, top, first_h, first_top = here.real, here.imag, then.real, then.imag
             kept = (1 + h > shrinkage * first_h) & (
                 criterion == "D" or top >= jnp.maximum(shrinkage * first_top, least_top)
             )
@@ -122,15 +129,16 @@ def _greedy(criterion: str, pool: Rows, target: Rows, allowed: Mask, root_of: Ca
             image = matmul(u, direction)
             pull = matmul(image, image) * direction - 2 * matmul(now.q, matmul(image, u))
             a, b = _two_products(direction, pull, z.reshape(columns.shape))
-            h, top = now.h - a * a, now.top + a * b
-            top = top.at[divmod(now.best, top.shape[1])].set(-jnp.inf)
+            parts = lax.complex(now.parts.real - a * a, now.parts.imag + a * b)
+            parts = parts.at[divmod(now.best, parts.shape[1])].set(complex(0, -jnp.inf))
             q = now.q - jnp.outer(direction, direction)
-            return _Gains(now.done + 1, now.picks.at[now.done].set(now.best), choose(h, top), h, top, q)
+            return _Gains(now.done + 1, now.picks.at[now.done].set(now.best), choose(parts), parts, q)
 
         h = squares(z)
         top = jnp.where(tiles(free, False), 0 * h if criterion == "D" else squares(matmul(u, z)), -jnp.inf)
         least_top = shrinkage * top.max()
-        first = _Gains(done, picks, choose(h, top), h, top, jnp.eye(len(z), dtype=z.dtype))
+        parts = lax.complex(h, top)
+        first = _Gains(done, picks, choose(parts), parts, jnp.eye(len(z), dtype=z.dtype))
         return lax.while_loop(precise, pick, first)[:2]
 
     return lax.while_loop(lambda state: state[0] < n, afresh, (jnp.array(0), jnp.full(n, -1, jnp.int32)))[1]

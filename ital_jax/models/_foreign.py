@@ -18,6 +18,7 @@ class Sampler(FromSamples):
     """A function `(key, x_labelled, y, x) -> [samples, points, classes]` of log-probabilities, with `y` from 0."""
 
     function: Callable[[PRNGKeyArray, Points, np.ndarray, Points], Any]
+    keeps_numbers = True
 
     def fit(self, key: PRNGKeyArray, answers: Answers) -> Answers:
         return answers.relevant()
@@ -36,6 +37,7 @@ class NumPyro(FromSamples):
     model: Callable[[Array, Array], Any]
     draws: int = 200
     warmup: int = 300
+    keeps_numbers = True
 
     def fit(self, key: PRNGKeyArray, answers: Answers) -> dict[str, Array]:
         answers = answers.relevant()

@@ -65,6 +65,7 @@ class Model(Protocol):
     - `batches`: a mapping from names to joint choices `(state, pool, target, n, where) -> rows`.
     - `relevance(state, x)`: the chance that each point is relevant.
     - `starts_cold`: the names of the criteria that it can be fitted for with fewer than two classes.
+    - `keeps_numbers`: if true, and the classes are the numbers from 0 up, they are not renumbered as they appear.
     - `most_answers`: the limit beyond which `tell` refuses.
     - `criterion`: the name of its default criterion.
     - `candidates`: how many random rows to score in a round, if the whole pool would cost too much.

@@ -59,7 +59,7 @@ def stream(
     check_count("block", block)
     block = block if callable(pool) else max(min(block, size), 1)
     if best is not None and score is scores.dial:
-        score, args = select.leading_dial, (*args, best * -(-block // max(size, 1)))  # A short pool repeats in a block.
+        score, kwargs["n"] = select.leading_dial, best * -(-block // max(size, 1))  # A short pool repeats in a block.
     score = shard(score, axis=axis, devices=devices)
 
     def start(first: int) -> tuple[ArrayLike, slice]:

@@ -54,8 +54,15 @@ def plot(curves: pd.DataFrame, title: str = "", column: str = "accuracy", axes: 
         (line,) = axes.plot(mean, label=criterion, color="0.45" if criterion == "random" else None)
         axes.fill_between(frame.index, mean - error, mean + error, color=line.get_color(), alpha=0.18, linewidth=0)
     axes.set(xlabel="oracle calls", ylabel=column.replace("_", " "), title=title)
+    axes.locator_params("x", integer=True, nbins=6, steps=[1, 2, 5, 10])
     axes.grid(alpha=0.3)
-    axes.legend(title=f"mean ± s.e., {curves['seed'].nunique()} seeds", title_fontsize="small")
+    axes.legend(
+        title=f"mean ± s.e., {curves['seed'].nunique()} seeds",
+        title_fontsize="small",
+        fontsize="small",
+        labelspacing=0.2,
+        framealpha=0.6,
+    )
     figure = axes.get_figure(root=True)
     assert figure is not None
     return figure

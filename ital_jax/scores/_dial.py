@@ -99,7 +99,7 @@ def contending_regrets(pool: Pool, seen: Outlook, reduction: str) -> Table:
     ceilings = jnp.exp(seen.log_probs.max(2))
     kept, likeliest = lax.top_k(ceilings, math.isqrt(classes - 2))
     head = jnp.take_along_axis(seen.log_probs, likeliest[:, :, None], 1)
-    rough = Outlook(head, ceilings.sum(1) - kept.sum(1), seen.order)
+    rough = Outlook(head, jnp.maximum(ceilings.sum(1) - kept.sum(1), 0), seen.order)
     tight = (rough.rest / ceilings.sum(1)).mean() < _LOOSE
 
     def block(pool: Pool, seen: Outlook, rough: Outlook, tight: Array) -> Table:

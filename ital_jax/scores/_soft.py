@@ -38,7 +38,7 @@ def soft_dial(pool: Pool, target: Target, beta: ScalarLike, *, reduction: str = 
 
     now = reduce_target(_divide(seen.weighted.sum(2), jnp.maximum(weights.sum(2), 1)).sum(1, keepdims=True), reduction)
     table = map_grid(_weigh, _normalizers, flat(pool), seen, beta, reduction).reshape(pool.shape[1:])
-    possible = table > -jnp.inf
+    possible = table > reduce_target(jnp.zeros((1, 1), table.dtype), reduction)  # An impossible answer has Γ = 0.
     falls = jnp.where(possible, now - table, 0)
     return sum_across(jax.nn.softmax(-beta * falls, where=possible) * falls).astype(pool.dtype)
 
