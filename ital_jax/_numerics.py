@@ -127,7 +127,8 @@ def squared_distances(a: Float[Array, "a features"], columns: Float[Array, "feat
 
     def exact_at_zero(a: Array, columns: Array) -> Array:
         if len(columns) <= FEW_FEATURES:
-            return sum(((a[:, i, None] - column) ** 2 for i, column in enumerate(columns)), jnp.zeros((), a.dtype))
+            rows = transposed(a)  # Fused with what made it, `a` would be rounded otherwise than its copy in `columns`.
+            return sum(((rows[i, :, None] - columns[i]) ** 2 for i in range(len(rows))), jnp.zeros((), a.dtype))
         distances = by_product(a, columns)
         return jnp.where(distances < 8 * jnp.finfo(distances.dtype).eps * norms(a, columns), 0, distances)
 

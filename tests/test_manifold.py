@@ -8,7 +8,7 @@ from sklearn.datasets import make_moons
 from test_learner import ANSWERS, POOL, TARGET, X_TEST, Y_TEST, Y
 
 from ital_jax import IRRELEVANT, Learner, datasets, features, simulate
-from ital_jax.gp import manifold
+from ital_jax.gp.manifold import _ual
 
 
 @pytest.fixture(scope="module")
@@ -71,8 +71,8 @@ def test_the_prediction_is_gp_regression_on_one_hot_labels(fitted):
 def test_a_batch_is_greedy_under_refitted_covariances(fitted):
     model, state, pool = fitted
     candidates, references, known = pool[9:60], np.asarray(model.references.x), list(pool[:9][Y[:9] < 3])
-    importance, projection = manifold._importance(state, model.references, model.targets)
-    worth, expected = np.array(manifold._terms(candidates, state, model.references, projection).worth), []
+    importance, projection = _ual._importance(state, model.references, model.targets)
+    worth, expected = np.array(_ual._terms(candidates, state, model.references, projection).worth), []
     for count in range(4):
         variance = covariance(model, state, np.array(known), candidates, candidates).diagonal() + state.settings[2]
         gains = (
