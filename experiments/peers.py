@@ -83,7 +83,7 @@ def regrets(a, target, rows, pooled):
     return torch.cat(table)
 
 
-def dial(pool, target, rows, pooled=True):
+def dial(pool, target, rows, pooled=False):
     table = regrets(pool.flatten(1), target, rows, pooled).view(pool.shape[1:])
     return target.amax(0).exp().sum(-1).log().mean() - table.amax(-1)
 

@@ -70,10 +70,8 @@ def _cells(samples, n, both, kind):
     theirs = forms(peers.gradient(peers.soft_dial, 0), t_target, BETA, sizes=sizes)
     yield Cell("grad soft_dial", shape, ours, theirs, both, None, 8 * grid, x.__neg__)
 
-    sizes = sorted({max(entries // (m * k * c), 1) for entries in (2**19, LARGE)})
-    theirs = forms(peers.dial, t_target, sizes=sizes) + forms(
-        peers.dial, t_target, sizes=sizes[:1] * (k * c < 100), pooled=False
-    )
+    sizes = sorted({max(entries // (m * k * c), 1) for entries in (2**19, 2 * LARGE)})
+    theirs = forms(peers.dial, t_target, sizes=sizes) + forms(peers.dial, t_target, sizes=sizes[:1], pooled=True)
     yield Cell("dial_regret", shape, partial(scores.dial_regret, x, u), theirs, both, None, 4 * grid, some.sum)
     yield Cell("dial", shape, partial(scores.dial, x, u), theirs, both, close)
     yield Cell("top_dial", shape, partial(select.top_dial, x, u, min(16, both)), theirs, both)

@@ -35,7 +35,7 @@ def over_samples():
     (pool, t_pool), (target, t_target), (large, t_large), (some, t_some) = map(draw, (512, 100, 20_000, 2000))
     dial, forms = (
         partial(scores.dial, pool, target),
-        [partial(peers.dial, t_pool, t_target, n) for n in (4, 16, 64, 5120)],
+        [partial(peers.dial, t_pool, t_target, n, pooled) for n in (4, 16, 64) for pooled in (False, True)],
     )
     yield race("`dial`, N = 512, K = 100", dial, "PyTorch", *forms)
     yield race("`top_dial`, n = 16, same", partial(select.top_dial, pool, target, 16), "our `dial`", dial)
@@ -90,7 +90,7 @@ def network():
     def their_round():
         net.fit(t_x[:128], t_y[:128], 100, 64)
         samples = net.samples(t_x, M, 612)
-        return peers.dial(samples[:, :512], samples[:, 512:], 16).argmax()
+        return peers.dial(samples[:, :512], samples[:, 512:], 4).argmax()
 
     ours, forms = (
         partial(nets.dropout_samples, KEY, module, state.variables, x, M),
