@@ -63,8 +63,9 @@ def numpy_epig(pool, target, rows):
 
     def score(block):
         a = np.exp(block.cpu().numpy())
-        joint = (a.reshape(len(a), -1).T @ columns).reshape(a.shape[1], -1)
-        return np.einsum("ij,ij->i", joint, np.log(joint + np.float32(1e-30))) / b.shape[1] - xlogx(a.mean(0))
+        joint = a.reshape(len(a), -1).T @ columns
+        terms = np.einsum("ij,ij->i", joint, np.log(joint + np.float32(1e-30)))
+        return terms.reshape(a.shape[1:]).sum(1) / b.shape[1] - xlogx(a.mean(0))
 
     return np.concatenate([score(block) for block in _blocks(pool, rows)]) - xlogx(b.mean(0)).mean()
 

@@ -32,8 +32,9 @@ def arithmetic_peak():
 def measure(cell):
     name, theirs, result = fastest(cell)
     time.sleep(0.02 if name.startswith("PyTorch") else 0.15)  # The peer's threads spin for a while after their work.
+    jax.clear_caches()
     first, warm = seconds(cell.ours), [seconds(cell.ours)]
-    warm += list(timings(cell.ours, 1, 0.1)) if warm[0] < 0.5 else []
+    warm += list(timings(cell.ours, 1, 0.1)) if warm[0] < 1.5 else []
     if cell.check:
         cell.check(cell.ours(), result)
     low, ours, high = np.quantile(warm, [0.25, 0.5, 0.75])

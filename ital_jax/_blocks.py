@@ -40,31 +40,35 @@ def map_blocks(
         return function(x, *shared)
     starts = np.array([*range(0, length - size, size), length - size], np.int32)  # The last two blocks overlap.
 
-    def sliced(leaf: Array, start: Array) -> Array:
-        return lax.dynamic_slice_in_dim(leaf, start, size, axis)
-
-    def gathered(leaf: Array, start: Array) -> Array:
-        """The same block. A gather's gradient is added in place; a slice's would touch all of `x` for every block."""
-        numbers = lax.GatherDimensionNumbers(tuple(range(leaf.ndim)), (), (axis,))
-        return lax.gather(leaf, start[None], numbers, _resized(leaf, axis, size), mode="promise_in_bounds")
-
-    def loop(read: Callable, wrap: Callable, x: PyTree, shared: tuple) -> PyTree:
+    def in_place(x: PyTree, shared: tuple) -> PyTree:
         @partial(jax.jit, inline=True)  # so that it is traced once
-        @wrap
         def block(start: Array) -> PyTree:
-            return function(jax.tree.map(lambda leaf: read(leaf, start), x), *shared)
+            return function(jax.tree.map(lambda leaf: lax.dynamic_slice_in_dim(leaf, start, size, axis), x), *shared)
 
         def write(whole: PyTree, start: Any) -> tuple[PyTree, None]:
-            return jax.tree.map(
-                lambda a, b: lax.dynamic_update_slice_in_dim(a, b, start, out_axis), whole, block(start)
-            ), None
+            update = partial(lax.dynamic_update_slice_in_dim, start_index=start, axis=out_axis)
+            return jax.tree.map(update, whole, block(start)), None
 
-        shapes = block.eval_shape(starts[0])
-        return lax.scan(
-            write, jax.tree.map(lambda s: jnp.empty(_resized(s, out_axis, length), s.dtype), shapes), starts
-        )[0]
+        empty = jax.tree.map(lambda s: jnp.empty(_resized(s, out_axis, length), s.dtype), block.eval_shape(starts[0]))
+        return lax.scan(write, empty, starts)[0]
 
-    return differentiate_as(partial(loop, gathered, jax.checkpoint), partial(loop, sliced, lambda f: f))(x, shared)
+    def stacked(x: PyTree, shared: tuple) -> PyTree:
+        """The gradient of a slice, or of a write in place, would touch a whole array once for every block."""
+
+        def gather(start: Array, leaf: Array) -> Array:
+            numbers = lax.GatherDimensionNumbers(tuple(range(leaf.ndim)), (), (axis,))
+            return lax.gather(leaf, start[None], numbers, _resized(leaf, axis, size), mode="promise_in_bounds")
+
+        def join(blocks: Array) -> Array:
+            rows = jnp.moveaxis(blocks[:-1], 0, out_axis).reshape(
+                _resized(blocks[-1], out_axis, size * (len(blocks) - 1))
+            )
+            return jnp.concatenate([lax.slice_in_dim(rows, 0, length - size, axis=out_axis), blocks[-1]], out_axis)
+
+        block = jax.checkpoint(lambda start: function(jax.tree.map(partial(gather, start), x), *shared))
+        return jax.tree.map(join, lax.map(block, starts))
+
+    return differentiate_as(stacked, in_place)(x, shared)
 
 
 def _resized(x: Array, axis: int, size: int) -> tuple[int, ...]:
