@@ -36,5 +36,6 @@ def main() -> None:
     try:
         app(prog_name="ital")
     except (ValueError, OSError) as error:
-        print("ital:", " ".join(str(error).split()), file=sys.stderr)
+        cause = f"{error.filename}: {error.strerror}" if isinstance(error, OSError) and error.filename else str(error)
+        print("ital:", " ".join(cause.split()), file=sys.stderr)
         sys.exit(2)

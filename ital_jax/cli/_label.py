@@ -101,6 +101,8 @@ def suggest(
     files.write_csv(table, out)
     if not len(rows):
         say("Every row has an answer.")
+    elif not learner.answers and "line" in table:
+        say(f"In the column {label!r} of these lines, type a class, irrelevant or skip. Then run this again.")
     elif pool.is_dir():
         contact_sheet = contact_sheet or cache_folder() / "picks.png"
         files.contact_sheet(pool, table["file"].tolist(), contact_sheet)

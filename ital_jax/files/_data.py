@@ -55,10 +55,10 @@ def _table(path: Path, cells: pd.DataFrame, dialect: Dialect, features: list[str
     return Data(points, about, [taken.get(name, name) for name in ids[:_SHOWN]])
 
 
-def _column(path: Path, cells: pd.DataFrame, name: str) -> pd.Series:
+def _column(path: Path, cells: pd.DataFrame, name: str, remedy: str = "") -> pd.Series:
     columns = by_key(cells, str(path))
     if key(name) not in columns:
-        raise ValueError(f"{path} has no column {name!r}; its columns are {', '.join(list(cells)[:30])}")
+        raise ValueError(f"{path} has no column {name!r}; its columns are {', '.join(list(cells)[:30])}{remedy}")
     return columns[key(name)]
 
 
@@ -80,7 +80,7 @@ def read_pool(
     if source is None:
         return read_data(path, dialect, array), {}
     cells = read_cells(source, dialect, [label])
-    column = _column(source, cells, label)
+    column = _column(source, cells, label, ". Name the labels' column with --label, or add an empty one")
     by_line = _values.labels(source, column, regression, dialect.decimal)
     if is_table:
         left_out = {column.name, *(_column(path, cells, name).name for name in ignore)}
