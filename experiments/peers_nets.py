@@ -11,10 +11,10 @@ def _drop(x, masks):
 
 class Network(torch.nn.Module):
     @torch.no_grad()
-    def samples(self, x, count, rows, once=True):
+    def samples(self, x, count, rows):
         def block(x):
             first = self.first(x)
-            return torch.stack([self.rest(first if once else self.first(x), 1) for _ in range(count)])
+            return torch.stack([self.rest(first, 1) for _ in range(count)])
 
         return torch.cat([block(part) for part in x.split(rows)], 1)
 

@@ -20,6 +20,10 @@ def room(values: int) -> int:
     return values if jax.default_backend() == "cpu" else 32 * values
 
 
+def round_up(count: int, multiple: int) -> int:
+    return count + -count % multiple
+
+
 def even_block(length: int, limit: int) -> int:
     """The smallest size that covers `length` in as few blocks as `limit` would."""
     return -(-length // -(-length // max(limit, 1))) if length else 0
@@ -33,9 +37,8 @@ def map_blocks(
     Rows lie along `axis` of every leaf of `x`, and along `out_axis` of every result. Traced values must come through
     `shared`, not through a closure. Gradients recompute each block, so that they too hold only one.
     """
-    length, wide = jax.tree.leaves(x)[0].shape[axis], size >= LANES
-    size = even_block(length, size)
-    size += -size % LANES if wide else 0
+    length = jax.tree.leaves(x)[0].shape[axis]
+    size = round_up(even_block(length, size), LANES if size >= LANES else 1)
     if size >= length:
         return function(x, *shared)
     starts = np.array([*range(0, length - size, size), length - size], np.int32)  # The last two blocks overlap.

@@ -48,6 +48,10 @@ def sum_down(x: Float[Array, "*batch rows columns"]) -> Float[Array, "*batch col
     return matmul(jnp.ones((*x.shape[:-2], 1, x.shape[-2]), x.dtype), x)[..., 0, :]
 
 
+def mean_down(x: Float[Array, "rows columns"]) -> Float[Array, "columns"]:
+    return sum_down(x) / len(x)
+
+
 def sum_across(x: Float[Array, "rows columns"]) -> Float[Array, "rows"]:
     """`x.sum(1)`, likewise."""
     return x[:, 0] + x[:, 1] if x.shape[1] == 2 else matmul(x, jnp.ones(x.shape[1], x.dtype))

@@ -10,7 +10,7 @@ from jaxtyping import Array, Float
 
 from ital_jax._blocks import fold
 from ital_jax._compile import jit
-from ital_jax._numerics import excess_log, inverse_root, matmul, reciprocal, sum_down
+from ital_jax._numerics import excess_log, inverse_root, matmul, mean_down, reciprocal
 from ital_jax.gp._kernels import Points
 from ital_jax.gp._posterior import Marginals, Posterior, map_pairs, map_points
 from ital_jax.gp._probit import binary_entropy, cdf, density
@@ -48,7 +48,7 @@ def ual(posterior: Posterior, pool: Points, target: Points) -> Scores:
 
     def block(x: Marginals, u: Marginals, covariance: Array) -> Scores:
         correlation = covariance * lax.rsqrt(1 + u.variance)[:, None] * lax.rsqrt(1 + x.variance)
-        return sum_down(_information(x.z, u.z[:, None], correlation)) / len(correlation)
+        return mean_down(_information(x.z, u.z[:, None], correlation))
 
     return map_pairs(block, posterior, pool, target)
 

@@ -72,9 +72,10 @@ class Round:
         if self.criterion == "coreset":
             return self._coreset(n)
         joint = joint and n > 1
-        if self._offered("batches") and (joint or not self._offered("criteria")):
-            return self._models_batch(n)
-        if joint and isinstance(self.criterion, str) and self.criterion in _JOINTLY and not self._offered("criteria"):
+        closed_form, batch = self._offered("criteria"), self._offered("batches")
+        if batch and (joint or not closed_form):
+            return self._models_batch(batch, self._shortlist(max(_CHUNK, n) if closed_form else self.width), n)
+        if joint and not closed_form and isinstance(self.criterion, str) and self.criterion in _JOINTLY:
             return self._batch_by_samples(_JOINTLY[self.criterion], n)
         return self._distinct(n) if joint else self._ranking(n)[:n]
 
@@ -115,9 +116,7 @@ class Round:
         first = np.unique(_flatten(self.pool[ranking]), axis=0, return_index=True)[1]
         return ranking[np.argsort(~np.isin(np.arange(len(ranking)), first), kind="stable")[:n]]
 
-    def _models_batch(self, n: int) -> Rows:
-        rows = self._shortlist(max(_CHUNK, n) if self._offered("criteria") else self.width)
-        batch = self.model.batches[self.criterion]
+    def _models_batch(self, batch: Callable[..., Array], rows: Rows, n: int) -> Rows:
         return rows[np.asarray(batch(self.state, self.pool[rows], self.target, n, self._real(rows)))]
 
     def _batch_by_samples(self, batch: Callable[..., Array], n: int) -> Rows:

@@ -9,6 +9,7 @@ import numpy as np
 from jax.sharding import Mesh, NamedSharding, PartitionSpec
 from jaxtyping import Array
 
+from ital_jax._blocks import round_up
 from ital_jax._compile import jit
 
 _AXIS = "candidates"
@@ -33,9 +34,10 @@ def shard(
         out_axis: Their axis in the results.
         devices: By default this host's. Pass `jax.devices()` for an array that spans hosts.
     """
-    mesh = Mesh(np.array(devices or jax.local_devices()), (_AXIS,))
-    if mesh.size == 1:
+    devices = devices or jax.local_devices()
+    if len(devices) == 1:
         return score
+    mesh = Mesh(np.array(devices), (_AXIS,))
 
     @functools.wraps(score)
     def sharded(*args: Any, **kwargs: Any) -> Any:
@@ -44,7 +46,7 @@ def shard(
         if count < mesh.size:
             return score(*args, **kwargs)
         if count % mesh.size:  # The last share is filled up with the first candidates.
-            pool = pool.take(np.arange(count + -count % mesh.size) % count, axis)
+            pool = pool.take(np.arange(round_up(count, mesh.size)) % count, axis)
         leaves, tree = jax.tree.flatten((args[:argnum], args[argnum + 1 :], kwargs))
         traced = {i: leaf for i, leaf in enumerate(leaves) if isinstance(leaf, Array | np.ndarray | np.number | float)}
         static = tuple(None if i in traced else leaf for i, leaf in enumerate(leaves))

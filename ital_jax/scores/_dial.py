@@ -7,7 +7,7 @@ import jax.numpy as jnp
 from jax import lax
 from jaxtyping import Array, Float, Int
 
-from ital_jax._blocks import LANES, map_blocks, room
+from ital_jax._blocks import LANES, map_blocks, room, round_up
 from ital_jax._compile import differentiate_as, jit
 from ital_jax._numerics import sum_down, widen
 from ital_jax.scores._grid import Labels, Rows, at_best_sample, map_grid, pairs
@@ -17,7 +17,7 @@ from ital_jax.scores._samples import Pool, Scores, Target, check_samples, flat
 Table = Float[Array, "candidates classes"]
 
 _WORTH_BOUNDING = 2**12  # comparisons for one answer, below which a bound costs more than it saves
-_STEP = 256  # entries of the table that are computed together
+STEP = 256  # entries of the table that are computed together
 _LOOSE = 0.4  # the unlikely labels' share of Γ, above which the bound would rule nothing out
 
 
@@ -95,7 +95,7 @@ def contending_regrets(pool: Pool, seen: Outlook, reduction: str) -> Table:
     bounds S from above. A candidate's highest bound is computed exactly, then every other that is still above it.
     """
     classes = pool.shape[2]
-    if classes < 8 or pool[0].size <= room(_STEP) or seen.log_probs.size < _WORTH_BOUNDING:
+    if classes < 8 or pool[0].size <= room(STEP) or seen.log_probs.size < _WORTH_BOUNDING:
         return regrets(flat(pool), seen, reduction).reshape(pool.shape[1:])
     ceilings = jnp.exp(seen.log_probs.max(2))
     kept, likeliest = lax.top_k(ceilings, math.isqrt(classes - 2))
@@ -120,7 +120,7 @@ def contending_regrets(pool: Pool, seen: Outlook, reduction: str) -> Table:
 
 def _fill(table: Table, wanted: Array, pool: Pool, seen: Outlook, reduction: str) -> Table:
     """`table` with its `wanted` entries computed, a fixed number at a time."""
-    width = min(pool.shape[1] + -pool.shape[1] % LANES, room(_STEP))
+    width = min(round_up(pool.shape[1], LANES), room(STEP))
     (entries,) = jnp.nonzero(wanted.ravel(), size=wanted.size + width, fill_value=wanted.size)
 
     def step(index: Array, table: Array) -> Array:

@@ -10,11 +10,10 @@ import numpy as np
 from jax import lax
 from jaxtyping import Array, Float, PyTree
 
-from ital_jax._blocks import LANES, even_block, map_blocks, room
-from ital_jax._checks import check_name
+from ital_jax._blocks import LANES, even_block, map_blocks, room, round_up
 from ital_jax._compile import differentiate_as
 from ital_jax._numerics import widen
-from ital_jax.scores._pnml import REDUCTIONS
+from ital_jax.scores._pnml import reduction_steps
 
 Rows = Float[Array, "samples rows"]  # the log-likelihood of one hypothetical answer in each column
 Pairs = Float[Array, "pairs samples"]  # the same for one (target point, label) pair in each row
@@ -31,13 +30,12 @@ def map_grid(
 
     The leaves of `target` have a row for each target point, and the first is its `Labels`.
     """
-    check_name("reduction", reduction, REDUCTIONS)
-    each, combine = REDUCTIONS[reduction]
+    each, combine = reduction_steps(reduction)
     targets, classes, _ = jax.tree.leaves(target)[0].shape
 
     def block(rows: Rows, target: PyTree, shared: Any) -> Array:
         count = rows.shape[1]
-        width = count + -count % LANES if count > 4 else count
+        width = round_up(count, LANES) if count > 4 else count
         width += LANES * (width % 512 == 0)  # Rows that lie a power of two apart evict each other from the cache.
         ready = prepare(jnp.pad(widen(rows), ((0, 0), (0, width - count))), shared)
         table = map_blocks(

@@ -7,12 +7,11 @@ from jaxtyping import Array, Bool, Int
 from ital_jax._blocks import map_blocks, room
 from ital_jax._checks import check_count
 from ital_jax._compile import jit
-from ital_jax.scores._dial import Outlook, answers, contending_regrets, dial, outlook, regret_now, regrets
+from ital_jax.scores._dial import STEP, Outlook, answers, contending_regrets, dial, outlook, regret_now, regrets
 from ital_jax.scores._samples import Pool, Scores, Target, check_samples, of_means, sample_weights
 
 Mask = Bool[Array, "candidates"] | None
 
-_PAIRS = 256  # (candidate, label) pairs finished in one step
 _FEW = 160  # (target point, label) pairs times other labels, below which a row costs less to score than to bound
 
 
@@ -42,7 +41,7 @@ def leading_dial(pool: Pool, target: Target, n: int, *, reduction: str = "mean_l
     def bound(pool: Pool, seen: Outlook) -> Scores:
         return regrets(answers(pool, _flattest_labels(pool)), seen, reduction)
 
-    step = min(max(room(_PAIRS) // classes, n // 4, 16), candidates)
+    step = min(max(room(STEP) // classes, n // 4, 16), candidates)
     queue = min(step * max(candidates // (32 * step), 8), candidates)
 
     def can_win(bound: Array, row: Array, best: tuple[Array, Array]) -> Array:
