@@ -4,22 +4,46 @@ import json
 import os
 import secrets
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
 import platformdirs
+
+BLOCK_BYTES = 4096  # The least room that a file takes on most disks.
 
 
 def cache_folder() -> Path:
     return platformdirs.user_cache_path("ital_jax")
 
 
+def trim_cache(folder: Path, most_bytes: int) -> None:
+    """Delete the least recently used files of `folder` until the rest fit. What cannot be deleted stays."""
+    files = []
+    with suppress(OSError), os.scandir(folder) as entries:
+        for entry in entries:
+            with suppress(OSError):  # Another process may be trimming too.
+                status = entry.stat(follow_symlinks=False)
+                files.append((max(status.st_atime, status.st_mtime), max(status.st_size, BLOCK_BYTES), entry.path))
+    for _, size, path in sorted(files, reverse=True):
+        most_bytes -= size
+        if most_bytes < 0:
+            with suppress(OSError):
+                os.unlink(path)
+
+
+def check_replaceable(path: Path) -> None:
+    """Refuse a folder, a device, a pipe or a loop of links: a new file in its place would destroy it."""
+    if (path.exists() and not path.is_file()) or os.path.islink(os.path.realpath(path)):
+        raise ValueError(f"cannot write {path}: it exists and is not a regular file")
+
+
 @contextmanager
 def replacing(path: Path) -> Iterator[Path]:
     """A temporary file that replaces `path` once it is whole, so that a crash leaves the old file or the new."""
+    check_replaceable(path)
     path = path.resolve()
-    partial = path.with_name(f".{secrets.token_hex(4)}.{path.name}")
+    partial = path.with_name(f".{secrets.token_hex(4)}.{path.name[-50:]}")  # The whole name might not fit.
     try:
         yield partial
         with partial.open("r+b") as file:

@@ -2,7 +2,9 @@
 
 import hashlib
 import os
+import sys
 import tarfile
+import time
 import zipfile
 from pathlib import Path
 
@@ -10,7 +12,9 @@ import numpy as np
 
 from ital_jax._storage import cache_folder, replacing
 from ital_jax.datasets._formats import Dataset
-from ital_jax.datasets._sources import SOURCES
+from ital_jax.datasets._sources import SOURCES, Source
+
+_PAUSES = (0, 1, 3)  # The seconds to wait before each attempt at a download.
 
 
 def load(name: str) -> Dataset:
@@ -29,16 +33,34 @@ def load(name: str) -> Dataset:
         raise ValueError(f"{path} is not a whole .npz of {', '.join(Dataset._fields)}; delete it") from error
 
 
+def _is_published(path: Path, source: Source, file: str) -> bool:
+    """Whether `path` holds the source's `file`, and not an error page or a part of it."""
+    try:
+        content = source.signed(path) if source.signed else path.read_bytes()
+    except (OSError, ValueError, KeyError, EOFError, tarfile.TarError):
+        return False
+    return hashlib.sha256(content).hexdigest() == source.files[file]
+
+
 def _fetch(name: str, file: str, folder: Path) -> Path:
+    """The path of one of a set's files. A download gets that name only once it has passed the check."""
+    source, path = SOURCES[name], folder / file
+    if _is_published(path, source, file):
+        return path
     import pooch  # In a notebook its progress bar warns on import, and most runs download nothing.
 
-    source = SOURCES[name]
-    url, digest = source.url + file, source.files[file]
-    try:
-        path = Path(pooch.retrieve(url, None if source.signed else digest, fname=file, path=folder))
-        if source.signed and hashlib.sha256(source.signed(path)).hexdigest() != digest:
-            raise ValueError("its SHA-256 is not the published one")
-    except (OSError, ValueError, KeyError, EOFError, tarfile.TarError) as error:
-        cause = str(error).splitlines()[0][:160]
-        raise OSError(f"could not get {name}: download {url} and put it at {folder / file} ({cause})") from error
-    return path
+    url = source.url + file
+    folder.mkdir(parents=True, exist_ok=True)
+    for attempt, pause in enumerate(_PAUSES):
+        time.sleep(pause)
+        print(f"Downloading {url}{' again' if attempt else ''}", file=sys.stderr)
+        try:
+            with replacing(path) as partial:
+                pooch.HTTPDownloader(progressbar=True, chunk_size=2**16)(url, partial, None)
+                if not _is_published(partial, source, file):
+                    raise OSError("its SHA-256 is not the published one")
+            return path
+        except OSError as error:
+            failure = error
+    cause = str(failure).partition("\n")[0][:160]
+    raise OSError(f"could not get {name}: download {url} and put it at {path} ({cause})") from failure

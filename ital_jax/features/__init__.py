@@ -1,21 +1,28 @@
 """From users' data to numbers in which distance is meaningful."""
 
+from ital_jax.features._cache import cached
+from ital_jax.features._download import DownloadError
 from ital_jax.features._gradients import gradient_histograms
 from ital_jax.features._graph import Graph, neighbour_graph
 from ital_jax.features._images import (
+    RESNET18,
     from_pytorch,
     normalize_images,
     resnet18_features,
     resnet18_forward,
     resnet18_variables,
 )
-from ital_jax.features._scaling import Projection, project
-from ital_jax.features._tables import table_encoder
+from ital_jax.features._scaling import Block, Projection, column_units, project
 from ital_jax.features._text import sentence_features
 
 __all__ = [
+    "Block",
+    "column_units",
+    "RESNET18",
+    "DownloadError",
     "Graph",
     "Projection",
+    "cached",
     "from_pytorch",
     "gradient_histograms",
     "neighbour_graph",
@@ -25,5 +32,4 @@ __all__ = [
     "resnet18_forward",
     "resnet18_variables",
     "sentence_features",
-    "table_encoder",
 ]

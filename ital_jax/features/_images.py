@@ -9,10 +9,11 @@ from jaxtyping import Array, Float, PyTree, UInt8
 
 from ital_jax._compile import jit
 from ital_jax.features._cache import cached
+from ital_jax.features._download import Pretrained, read_pretrained
 
 Pictures = UInt8[np.ndarray, "images height width 3"]
 
-WEIGHTS = "timm/resnet18.a1_in1k"
+RESNET18 = Pretrained("timm/resnet18.a1_in1k", "491b427b45c94c7fb0e78b5474cc919aff584bbf")
 _MEAN, _DEVIATION = np.array([[0.485, 0.456, 0.406], [0.229, 0.224, 0.225]], np.float32)
 _BATCH = 16
 
@@ -32,11 +33,10 @@ def from_pytorch(tensors: dict[str, np.ndarray]) -> PyTree:
 
 @functools.cache
 def resnet18_variables() -> PyTree:
-    """The ImageNet weights, downloaded from huggingface.co on first use."""
-    from huggingface_hub import hf_hub_download
+    """The ImageNet weights, downloaded from huggingface.co on first use. Raises `DownloadError` if that fails."""
     from safetensors.numpy import load_file
 
-    return jax.device_put(from_pytorch(load_file(hf_hub_download(WEIGHTS, "model.safetensors"))))
+    return jax.device_put(from_pytorch(read_pretrained(RESNET18, "model.safetensors", load_file)))
 
 
 def normalize_images(images: Any) -> Float[np.ndarray, "images height width 3"]:
@@ -65,4 +65,4 @@ def resnet18_features(images: Pictures, size: int = 96) -> Float[np.ndarray, "im
         batches = (images[np.arange(start, start + _BATCH) % len(images)] for start in range(0, len(images), _BATCH))
         return np.concatenate([resnet18_forward(batch, size) for batch in batches])[: len(images)]
 
-    return cached(f"{WEIGHTS} {size} {images.shape} {images.dtype}", np.ascontiguousarray(images).data, compute)
+    return cached(f"{RESNET18} {size} {images.shape} {images.dtype}", np.ascontiguousarray(images).data, compute)

@@ -11,8 +11,9 @@ from jaxtyping import Array, Bool, Float, Int
 
 from ital_jax._compile import jit
 from ital_jax.features._cache import cached
+from ital_jax.features._download import Pretrained, read_pretrained
 
-MODEL = "sentence-transformers/all-MiniLM-L6-v2"
+MODEL = Pretrained("sentence-transformers/all-MiniLM-L6-v2", "1110a243fdf4706b3f48f1d95db1a4f5529b4d41")
 _HEADS, _MOST_TOKENS, _BATCH = 12, 256, 32
 
 
@@ -55,13 +56,12 @@ def _load() -> tuple[Any, dict[str, Array]]:
         raise ValueError(
             'a column of sentences needs the extra: pip install ".[text]"; or leave the column out'
         ) from None
-    from huggingface_hub import hf_hub_download
     from safetensors.numpy import load_file
 
-    tokenizer = Tokenizer.from_file(hf_hub_download(MODEL, "tokenizer.json"))
+    tokenizer = read_pretrained(MODEL, "tokenizer.json", Tokenizer.from_file)
     tokenizer.no_padding()
     tokenizer.enable_truncation(_MOST_TOKENS)
-    return tokenizer, jax.device_put(load_file(hf_hub_download(MODEL, "model.safetensors")))
+    return tokenizer, jax.device_put(read_pretrained(MODEL, "model.safetensors", load_file))
 
 
 def _embed(texts: list[str]) -> np.ndarray:
@@ -78,4 +78,4 @@ def _embed(texts: list[str]) -> np.ndarray:
 
 def sentence_features(texts: list[str]) -> Float[np.ndarray, "texts 384"]:
     """Unit embeddings of each text's first 256 tokens. They are cached on disk by content."""
-    return cached(MODEL, json.dumps(texts).encode(), lambda: _embed(texts))
+    return cached(str(MODEL), json.dumps(texts).encode(), lambda: _embed(texts))
