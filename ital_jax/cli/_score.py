@@ -45,4 +45,4 @@ def score(
     model = models.Stored(samples, wanted)
     learner = Learner(np.arange(size)[:, None], target_rows, model=model, criterion=criterion, seed=seed)
     rows = np.arange(size) if n is None else learner.ask(n)
-    files.write_csv(pd.DataFrame({"row": rows, "score": rounded(learner.score(rows), 6)}), out)
+    files.write_table(pd.DataFrame({"row": rows, "score": rounded(learner.score(rows), 6)}), out)
