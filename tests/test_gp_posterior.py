@@ -134,3 +134,29 @@ def test_the_gradient_of_the_marginal_likelihood(x64):
     assert_allclose(
         jax.jit(jax.grad(evidence))(scales) @ direction, oracles.slope(evidence, scales, direction), rtol=1e-5
     )
+
+
+@pytest.mark.parametrize("wrong", [-1, 2, 0.5, np.nan])
+@pytest.mark.parametrize("name", ["fit", "learn_kernel", "model", "nuts", "svi"])
+def test_labels_other_than_0_and_1_are_refused(name, wrong):
+    function = getattr(gp, name, None) or getattr(gp.bayes, name)
+    key, y = [KEY] * (name in ("nuts", "svi")), np.append(Y[:-1], wrong)
+    for labels in (y, jnp.asarray(y)):
+        with pytest.raises(ValueError, match=f"must be 0 or 1, but one is {wrong}"):
+            function(*key, KERNEL, X, y=labels)
+
+
+def test_labels_that_are_padding_or_traced_are_not_checked():
+    where = np.arange(20) < 15
+    y = np.where(where, Y, -7)
+
+    def evidence(y, where):
+        return gp.fit(KERNEL, X, y, where=where).log_marginal
+
+    assert evidence(y, where) == evidence(Y, where)
+    assert jax.eval_shape(lambda y: evidence(y, None), y).shape == ()
+    assert jax.eval_shape(lambda where: evidence(y, where), where).shape == ()
+    unused = np.stack([Y, y])
+    assert jax.eval_shape(lambda: gp.learn_kernel(KERNEL, X, unused, used=np.arange(2) < 1)).variance.shape == ()
+    with pytest.raises(ValueError, match="one is -7"):
+        evidence(y, np.arange(20) < 16)

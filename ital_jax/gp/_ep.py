@@ -11,6 +11,7 @@ from ital_jax._compile import jit
 from ital_jax._fixed_point import fixed_point
 from ital_jax._numerics import matmul, widen
 from ital_jax.gp._kernels import Kernel, Points
+from ital_jax.gp._labels import binary_labels
 from ital_jax.gp._posterior import Posterior
 from ital_jax.gp._probit import log_cdf, site
 
@@ -79,12 +80,16 @@ def training_set(x: Points, y: Labels, where: Mask | None) -> tuple[Points, Labe
     return jnp.where(where[:, None], x, jnp.where(where.any(), x[where.argmax()], 0)), signs * where
 
 
+@binary_labels
 @jit()
 def fit(kernel: Kernel, x: Points, y: Labels, *, where: Mask | None = None, sites: Sites | None = None) -> Posterior:
     """The EP posterior (4.19) given labels `y` in {0, 1}. It is differentiable in the kernel and in `x`.
 
     To add labels without recompiling, pad `x` and `y`, mark the real rows in `where`, and pass the last posterior's
     `sites` to start from.
+
+    Raises:
+        ValueError: A label is not 0 or 1. Traced labels cannot be seen, and there any above 0 counts as 1.
     """
     x, signs = training_set(x, y, where)
     gram = kernel(x, x)

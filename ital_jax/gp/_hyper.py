@@ -11,6 +11,7 @@ from ital_jax._compile import jit
 from ital_jax._fixed_point import relax
 from ital_jax.gp._ep import Mask, log_marginal, sweep, training_set
 from ital_jax.gp._kernels import Kernel, Points
+from ital_jax.gp._labels import binary_labels
 
 _LENGTHSCALE_SPREAD, _VARIANCE_SPREAD = 0.5, 1.0  # standard deviations of the logarithms
 _STEPS = 20
@@ -28,6 +29,7 @@ def rescale(kernel: Kernel, z: Float[Array, "hyperparameters"]) -> Kernel:
     )
 
 
+@binary_labels
 @jit()
 def learn_kernel(
     kernel: Kernel,
@@ -40,6 +42,9 @@ def learn_kernel(
     """The kernel that maximises EP's marginal likelihood times a prior centred on `kernel`.
 
     Several latent functions share it if `y` has a row for each; `used` then marks the rows that count.
+
+    Raises:
+        ValueError: A label is not 0 or 1, as in `fit`.
     """
     x, signs = training_set(x, jnp.atleast_2d(y), where)
     signs = signs if used is None else signs * used[:, None]

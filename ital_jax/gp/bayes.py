@@ -1,7 +1,7 @@
 """The classifier as a NumPyro model, with priors on its hyperparameters, under NUTS or SVI.
 
 `y` is one row of labels in {0, 1}, or a row for each of several latents that share the kernel. Results then have a
-leading axis over the latents, as in `gp.one_vs_rest`.
+leading axis over the latents, as in `gp.one_vs_rest`. Other labels get a `ValueError`, as in `gp.fit`.
 """
 
 from typing import NamedTuple
@@ -21,6 +21,7 @@ from ital_jax._numerics import matmul
 from ital_jax.gp._ep import Gram, Mask, training_set
 from ital_jax.gp._hyper import hyperparameters, rescale
 from ital_jax.gp._kernels import Kernel, Points
+from ital_jax.gp._labels import binary_labels
 from ital_jax.gp._posterior import Posterior, both_labels
 from ital_jax.gp._probit import log_cdf
 from ital_jax.gp._sampling import prior_draws
@@ -44,6 +45,7 @@ def _cholesky(kernel: Kernel, x: Points, where: Mask) -> Gram:
     return jnp.linalg.cholesky(jnp.where(where[:, None] & where, gram, 0) + jnp.diag(jnp.where(where, jitter, 1)))
 
 
+@binary_labels
 def model(
     kernel: Kernel, x: Points, y: Labels, where: Mask | None = None, used: Array | None = None, learn: bool = True
 ) -> None:
@@ -68,6 +70,7 @@ def _collect(kernel: Kernel, x: Points, y: Labels, where: Mask | None, found: di
     return Draws(kernel, training_set(x, y, where)[0], _real(x, where), scales, whitened)
 
 
+@binary_labels
 @jit("draws", "warmup", "learn")
 def nuts(
     key: PRNGKeyArray,
@@ -88,6 +91,7 @@ def nuts(
     return _collect(kernel, x, y, where, chain.get_samples())
 
 
+@binary_labels
 @jit("draws", "steps", "learn")
 def svi(
     key: PRNGKeyArray,
