@@ -79,7 +79,8 @@ def table(pool, curves, levels):
 
 def main(name: str, full: bool = False, workers: int = 2, slurm: bool = False):
     title, *both, levels = (FULL if full else REDUCED)[name]
-    stem, root = (f"chapter5_{name}_full", Path("runs/full")) if full else (f"chapter5_{name}", Path("runs"))
+    runs = Path("runs") / sweeps.code_digest()
+    stem, root = (f"chapter5_{name}_full", runs / "full") if full else (f"chapter5_{name}", runs)
     clean, dirty = (sweeps.run(s, root / s.data, workers=workers, slurm=slurm) for s in both)
     if name == "mnist":  # The authors' code divides the logits by 5, for DIAL alone.
         hot = sweeps.run(

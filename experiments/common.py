@@ -20,6 +20,8 @@ from ital_jax import report, sweeps
 os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")  # On a GPU, the peers need memory too.
 
 RESULTS = Path(__file__).parent.parent / "docs" / "results"
+# Results are kept apart by the code that made them: the package's, and that of these scripts.
+RUNS = RESULTS.parent.parent / "runs" / sweeps.code_digest(Path(__file__).parent)
 
 
 def publish(name: str, rows: list[dict] | pd.DataFrame, note: str = "") -> None:
@@ -104,9 +106,9 @@ def errors_at(curves: pd.DataFrame, setting: str, *calls: int) -> list[dict]:
 
 
 def stored(function: Callable, *arguments, **options):
-    """`function(*arguments, **options)`, kept as JSON under `runs/` so that a script resumes."""
+    """`function(*arguments, **options)`, kept as JSON under `RUNS` so that a script resumes."""
     name = " ".join(map(str, [*arguments, *(f"{key}={value}" for key, value in options.items())]))
-    path = RESULTS.parent.parent / "runs" / function.__name__ / f"{name}.json"
+    path = RUNS / function.__name__ / f"{name}.json"
     if not path.exists():
         path.parent.mkdir(parents=True, exist_ok=True)
         path.with_suffix(".part").write_text(json.dumps(function(*arguments, **options)))

@@ -14,11 +14,11 @@ import pandas as pd
 import speed_grid_points
 import speed_grid_rounds
 import speed_grid_samples
-from common import RESULTS, machine, publish, seconds, timings
+from common import RESULTS, RUNS, machine, publish, seconds, timings
 from speed_grid_common import fastest
 
 SEED, LIMIT = 3, 1e11
-STORE = RESULTS.parent.parent / "runs" / f"speed_grid_{jax.default_backend()}.json"
+STORE = RUNS / f"speed_grid_{jax.default_backend()}.json"
 USEFUL_MS, AT_THE_LIMIT = 1.0, 0.6
 
 
@@ -62,7 +62,9 @@ def summary(work, cells):
 
 if __name__ == "__main__":
     again, found = sys.argv[1:], json.loads(STORE.read_text()) if STORE.exists() else {"peak": arithmetic_peak()}
-    STORE.parent.mkdir(exist_ok=True)
+    if again and not STORE.exists():
+        sys.exit("This code has measured nothing yet, so the tables would lack the other works. Name no work.")
+    STORE.parent.mkdir(parents=True, exist_ok=True)
     for grid in (speed_grid_samples, speed_grid_points, speed_grid_rounds):
         if again and not set(again) & set(grid.WORKS):
             continue

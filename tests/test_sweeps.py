@@ -10,7 +10,7 @@ import pandas as pd
 import pytest
 
 from ital_jax import Learner, datasets, report, simulate, sweeps
-from ital_jax.sweeps import _dispatch, _store
+from ital_jax.sweeps import _running, _store
 
 RUN = ["run", "--protocol", "thesis", "--criterion", "dial", "--calls", "30", "--seeds", "2"]
 SETTINGS = sweeps.Settings(criteria=("random",), calls=2, seeds=1, batch=1)
@@ -76,14 +76,33 @@ def test_an_unfinished_seed_does_not_shorten_the_report():
     assert (row["seeds"], row["calls to 80%"][:2], row["accuracy"]) == ("2 (1 unfinished)", "2 ", "90.0% at 2")
 
 
-def test_slurm_gets_one_job_for_each_run(tmp_path, monkeypatch):
-    for name in ("sbatch", "srun", "sacct", "scancel"):
-        (tmp_path / name).write_text(f'#!/bin/sh\ncp "$1" "{tmp_path}/script"\necho "Submitted batch job 12"\n')
-        (tmp_path / name).chmod(0o755)
-    monkeypatch.setenv("PATH", f"{tmp_path}{os.pathsep}{os.environ['PATH']}")
-    jobs = _dispatch._submit_slurm(SETTINGS, tmp_path, [("dial", 0), ("dial", 1)])
-    assert "#SBATCH --array=0-1" in (tmp_path / "script").read_text()
-    assert [job.submission().args for job in jobs] == [([("dial", 0)],), ([("dial", 1)],)]
+def test_progress_counts_each_call_of_a_sweep_in_this_process(tmp_path):
+    seen = []
+    sweeps.run(replace(SETTINGS, seeds=2), tmp_path, lambda *counts: seen.append(counts))
+    assert seen == [(done, 4) for done in range(5)]
+
+
+def test_a_run_that_other_code_added_is_refused(tmp_path):
+    _store.claim(tmp_path, SETTINGS)
+    assert sweeps.made_by_this_code(tmp_path)
+    (tmp_path / "runs" / "random-0.json").write_text('{"format": "ital run", "version": 1, "rows": [7], "curve": []}')
+    with pytest.raises(ValueError, match="made by other code"):
+        sweeps.run(SETTINGS, tmp_path)
+
+
+def test_a_queued_job_refuses_a_sweep_that_other_code_began(tmp_path, monkeypatch):
+    _store.claim(tmp_path, SETTINGS)
+    monkeypatch.setattr(_store, "code_digest", lambda: "edited")
+    with pytest.raises(ValueError, match="made by other code"):
+        _running.work(SETTINGS, tmp_path, SETTINGS.runs())
+
+
+def test_the_digest_follows_the_source_but_not_its_place_or_line_endings(tmp_path):
+    for name, source in {"unix": b"x = 1\n", "windows": b"x = 1\r\n", "edited": b"x = 2\n"}.items():
+        (tmp_path / name / "deep").mkdir(parents=True)
+        (tmp_path / name / "deep" / "a.py").write_bytes(source)
+    unix, windows, edited = (sweeps.code_digest(tmp_path / name) for name in ("unix", "windows", "edited"))
+    assert unix == windows != edited
 
 
 def test_every_task_has_the_thesis_rules():

@@ -7,6 +7,7 @@ from typing import Annotated
 import typer
 
 from ital_jax.cli import _label, _run, _score
+from ital_jax.cli._interrupt import quiet_interrupt
 
 app = typer.Typer(add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False, no_args_is_help=True)
 for _command in (_label.suggest, _label.predict, _score.score, _run.run, _run.report):
@@ -31,10 +32,11 @@ def _about(
 
 
 def main() -> None:
-    """Run the command. Bad input ends with one line on stderr and exit status 2."""
+    """Run the command. Bad input ends with one line on stderr and exit status 2, and Ctrl-C with 130."""
     warnings.formatwarning = lambda message, *_, **__: f"ital: {message}\n"
     try:
-        app(prog_name="ital")
+        with quiet_interrupt():
+            app(prog_name="ital")
     except (ValueError, OSError) as error:
         cause = f"{error.filename}: {error.strerror}" if isinstance(error, OSError) and error.filename else str(error)
         print("ital:", " ".join(cause.split()), file=sys.stderr)

@@ -38,6 +38,12 @@ def run(
     temperature: Annotated[float | None, Option(help="Divides the logits of a network's samples.")] = None,
     workers: Annotated[int, Option(help="Local processes to share the runs.")] = 1,
     slurm: Annotated[bool, Option("--slurm", help="Submit each run as a Slurm job.")] = False,
+    slurm_minutes: Annotated[
+        int | None, Option(help="Each job's time limit, at which it is requeued. Default: 1440.")
+    ] = None,
+    slurm_memory: Annotated[int | None, Option(help="Each job's memory in GB. Default: 16.")] = None,
+    slurm_gpus: Annotated[int | None, Option(help="Each job's GPUs. Default: 0.")] = None,
+    slurm_cores: Annotated[int | None, Option(help="Each job's cores. Default: 4.")] = None,
     out: Annotated[Path | None, Option(help="The folder for the results. Default: a folder under results/.")] = None,
 ) -> None:
     """Compare criteria on data whose labels are known. The same command resumes a run that was cut off."""
@@ -50,7 +56,12 @@ def run(
     settings = sweeps.Settings(
         data, protocol, model, tuple(criterion or ()), calls, seeds, seed, batch, temperature=temperature
     )
-    out = out or Path("results") / f"{data}-{hashlib.sha256(repr(settings).encode()).hexdigest()[:6]}"
+    options = {"minutes": slurm_minutes, "memory": slurm_memory, "gpus": slurm_gpus, "cores": slurm_cores}
+    resources = {name: value for name, value in options.items() if value is not None}
+    if resources and not slurm:
+        raise ValueError(f"--slurm-{next(iter(resources))} needs --slurm")
+    settings_digest = hashlib.sha256(repr(settings).encode()).hexdigest()[:6]
+    out = out or Path("results") / f"{data}-{settings_digest}-{sweeps.code_digest()}"
     console, tenths = Console(stderr=True), set[int]()
     with Progress(console=console, transient=True, disable=not console.is_terminal) as bar:
         task = bar.add_task(f"{data}: oracle calls", total=None)
@@ -61,7 +72,7 @@ def run(
                 tenths.add(10 * done // total)
                 print(f"{done} of {total} oracle calls", file=sys.stderr)
 
-        curves = sweeps.run(settings, out, progress, workers=workers, slurm=slurm)
+        curves = sweeps.run(settings, out, progress, workers=workers, slurm=slurm and sweeps.Slurm(**resources))
     print(report.write(curves, out, data), end="")
     print(f"Brackets are 95% intervals over seeds. The curves, settings and plot are in {out}", file=sys.stderr)
 
@@ -77,3 +88,5 @@ def report(
     from ital_jax import report, sweeps
 
     print(report.write(sweeps.read_curves(folder), folder, sweeps.read_settings(folder).data, level or None), end="")
+    if not sweeps.made_by_this_code(folder):
+        print("These results were made by other code: another version of ital_jax, or edited source.", file=sys.stderr)

@@ -1,9 +1,20 @@
 """Simulated runs over criteria and seeds: `run` stores them in a folder as they go, and `compare` returns them."""
 
+from ital_jax.sweeps._code import code_digest
 from ital_jax.sweeps._comparing import compare
 from ital_jax.sweeps._dispatch import run
 from ital_jax.sweeps._protocols import THESIS
-from ital_jax.sweeps._settings import Settings
-from ital_jax.sweeps._store import read_curves, read_settings
+from ital_jax.sweeps._settings import Settings, Slurm
+from ital_jax.sweeps._store import made_by_this_code, read_curves, read_settings
 
-__all__ = ["THESIS", "Settings", "compare", "read_curves", "read_settings", "run"]
+__all__ = [
+    "THESIS",
+    "Settings",
+    "Slurm",
+    "code_digest",
+    "compare",
+    "made_by_this_code",
+    "read_curves",
+    "read_settings",
+    "run",
+]

@@ -1,24 +1,17 @@
-"""Handing a sweep's runs to processes through submitit."""
+"""Doing a sweep's runs: in this process, in local workers, or as Slurm jobs."""
 
-import os
 import time
 from collections.abc import Callable
-from contextlib import suppress
-from functools import partial
+from contextlib import AbstractContextManager
 from pathlib import Path
 
 import pandas as pd
-import submitit
-from filelock import FileLock, Timeout
 
 from ital_jax._checks import check_count
-from ital_jax.sweeps import _store
+from ital_jax.sweeps import _local, _store
 from ital_jax.sweeps._protocols import complete
-from ital_jax.sweeps._running import run_one
-from ital_jax.sweeps._settings import Settings
-
-_LOCAL_MINUTES, _SLURM_MINUTES = 60 * 24 * 20, 60 * 24
-_GPUS = "CUDA_VISIBLE_DEVICES"
+from ital_jax.sweeps._running import Job, work
+from ital_jax.sweeps._settings import Run, Settings, Slurm
 
 
 def run(
@@ -27,72 +20,51 @@ def run(
     progress: Callable[[int, int], None] = lambda done, total: None,
     *,
     workers: int = 1,
-    slurm: bool = False,
+    slurm: Slurm | bool = False,
 ) -> pd.DataFrame:
-    """Run the sweep in `folder`, going on from what is stored there, and return its curves.
+    """Run the sweep in `folder`, going on from what this code has stored there.
 
     Args:
+        settings: The sweep.
+        folder: Where it is stored.
         progress: Called with the oracle calls made so far and their total.
-        workers: Local processes, which share out the cores.
-        slurm: Submit one Slurm job for each run instead. `SBATCH_PARTITION`, `SBATCH_GPUS` and the like apply.
+        workers: Local processes, which share out the cores. With one, the runs are done in this process.
+        slurm: Submit one Slurm job for each run instead, with these resources, or those of `Slurm()` if True.
+
+    Returns:
+        The curves, as `read_curves` gives them.
+
+    Raises:
+        ValueError: The settings cannot be run, or `folder` holds results of other settings or of other code.
+        OSError: Slurm refused the jobs, or a worker or job failed.
     """
     check_count("workers", workers)
     settings, folder = complete(settings), Path(folder).resolve()
     _store.claim(folder, settings)
+    calls: dict[Run, int] = {}
 
-    def calls_made() -> dict[tuple[str, int], int]:
-        return {run: len(_store.read_run(_store.run_path(folder, *run))["rows"]) for run in settings.runs()}
+    def count_calls(runs: list[Run]) -> None:
+        calls.update({run: len(_store.read_run(_store.run_path(folder, *run))["rows"]) for run in runs})
+        progress(sum(calls.values()), len(calls) * settings.calls)
 
-    left = [run for run, calls in calls_made().items() if calls < settings.calls]
-    jobs = (
-        (_submit_slurm(settings, folder, left) if slurm else _submit_local(settings, folder, left, workers))
-        if left
-        else []
-    )
-    try:
-        while running := [job for job in jobs if not job.done()]:
-            progress(sum(calls_made().values()), len(settings.runs()) * settings.calls)
-            time.sleep(0.3 * len(running))
-    except BaseException:
-        for job in jobs:
-            job.cancel(check=False)
-        raise
-    for job in jobs:
-        if error := job.exception():
-            raise OSError(f"a run failed; see {job.paths.stderr}. The same command resumes it") from error
+    count_calls(settings.runs())
+    left = [run for run, made in calls.items() if made < settings.calls]
+    if left and slurm:
+        from ital_jax.sweeps import _slurm
+
+        _wait(_slurm.submit(settings, folder, left, Slurm() if slurm is True else slurm), lambda: count_calls(left))
+    elif left and workers > 1:
+        _wait(_local.start(folder, workers, len(left)), lambda: count_calls(left))
+    else:
+        work(settings, folder, left, lambda run: count_calls([run]))
     return _store.read_curves(folder)
 
 
-def _submit_slurm(settings: Settings, folder: Path, runs: list[tuple[str, int]]) -> list[submitit.Job]:
-    try:
-        executor = submitit.AutoExecutor(folder / "logs", cluster="slurm")
-    except RuntimeError as error:
-        raise OSError(f"there is no Slurm here: {error}") from None
-    executor.update_parameters(name="ital", timeout_min=_SLURM_MINUTES, cpus_per_task=4, mem_gb=16)
-    return executor.map_array(partial(_work, settings, folder), [[run] for run in runs])
-
-
-def _submit_local(settings: Settings, folder: Path, runs: list[tuple[str, int]], workers: int) -> list[submitit.Job]:
-    executor = submitit.AutoExecutor(folder / "logs", cluster="local")
-    executor.update_parameters(timeout_min=_LOCAL_MINUTES)
-    cores = sorted(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else []
-    # Rounding depends on the number of threads, so every worker gets as many cores, however many runs are left.
-    each = max(len(cores) // workers, 1)
-    shares = [(cores * workers)[i * each : (i + 1) * each] for i in range(min(workers, len(runs)))]
-    return [executor.submit(_work_locally, share, os.environ.get(_GPUS), settings, folder, runs) for share in shares]
-
-
-def _work_locally(cores: list[int], gpus: str | None, settings: Settings, folder: Path, runs: list) -> None:
-    os.environ.pop(_GPUS, None)  # submitit hides the GPUs from local jobs.
-    os.environ.update({"XLA_PYTHON_CLIENT_PREALLOCATE": "false"} | ({} if gpus is None else {_GPUS: gpus}))
-    if cores:
-        os.sched_setaffinity(0, cores)
-    _work(settings, folder, runs)
-
-
-def _work(settings: Settings, folder: Path, runs: list[tuple[str, int]]) -> None:
-    """Do the runs that no other process holds, then wait for the rest: their holder may be a killed command's."""
-    for timeout in (0, -1):
-        for run in runs:
-            with suppress(Timeout), FileLock(_store.run_path(folder, *run).with_suffix(".lock"), timeout=timeout):
-                run_one(settings, folder, *run)
+def _wait(started: AbstractContextManager[list[Job]], show_progress: Callable[[], None]) -> None:
+    with started as jobs:
+        while running := [job for job in jobs if not job.done()]:
+            time.sleep(0.3 * len(running))
+            show_progress()
+    for job in jobs:
+        if job.failed():
+            raise OSError(f"a run failed; see {job.log}. The same command resumes it")

@@ -1,16 +1,38 @@
-"""One run of a sweep, or what is left of it."""
+"""Doing runs of a sweep, or what is left of them."""
 
+from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import asdict
 from pathlib import Path
+from typing import NamedTuple
+
+from filelock import FileLock, Timeout
 
 from ital_jax.learner import IRRELEVANT
 from ital_jax.simulation import Point, simulate
 from ital_jax.sweeps import _store
 from ital_jax.sweeps._protocols import set_up
-from ital_jax.sweeps._settings import Settings
+from ital_jax.sweeps._settings import Run, Settings
 
 
-def run_one(settings: Settings, folder: Path, criterion: str, seed: int) -> None:
+class Job(NamedTuple):
+    """Another process that is doing `work`. Ask whether it `failed` only once it is `done`."""
+
+    done: Callable[[], bool]
+    failed: Callable[[], bool]
+    log: Path
+
+
+def work(settings: Settings, folder: Path, runs: list[Run], on_save: Callable[[Run], None] = lambda run: None) -> None:
+    """Do the runs that no other process holds, then wait for the rest: their holder may be a killed command's."""
+    _store.check_code(folder)  # The source may have been edited while this job was in a queue.
+    for timeout in (0, -1):
+        for run in runs:
+            with suppress(Timeout), FileLock(_store.run_path(folder, *run).with_suffix(".lock"), timeout=timeout):
+                _run_one(settings, folder, *run, on_save)
+
+
+def _run_one(settings: Settings, folder: Path, criterion: str, seed: int, on_save: Callable[[Run], None]) -> None:
     path = _store.run_path(folder, criterion, seed)
     stored = _store.read_run(path)
     if len(stored["rows"]) == settings.calls:
@@ -26,6 +48,7 @@ def run_one(settings: Settings, folder: Path, criterion: str, seed: int) -> None
         labels = [None if label is IRRELEVANT else label for label in answers.values()]
         about = {"settings": asdict(settings), "criterion": criterion, "seed": seed, "libraries": libraries}
         _store.write_run(path, {**about, "rows": list(answers), "labels": labels, "curve": list(curve.values())})
+        on_save((criterion, seed))
 
     batch = settings.batch or 1
 

@@ -1,6 +1,10 @@
-"""Everything that decides the result of a sweep."""
+"""Everything that decides the result of a sweep, and what its jobs ask of a cluster."""
 
 from dataclasses import dataclass
+
+from ital_jax._checks import check_count
+
+Run = tuple[str, int]  # a criterion and a seed
 
 
 @dataclass(frozen=True)
@@ -35,6 +39,27 @@ class Settings:
     samples: int | None = None
     temperature: float | None = None
 
-    def runs(self) -> list[tuple[str, int]]:
+    def runs(self) -> list[Run]:
         """Each run's criterion and seed. Seeds come outermost, so that a sweep that is cut short is balanced."""
         return [(criterion, self.first_seed + i) for i in range(self.seeds) for criterion in self.criteria]
+
+
+@dataclass(frozen=True)
+class Slurm:
+    """What each Slurm job asks for. Set the rest, such as `SBATCH_PARTITION`, in the environment.
+
+    Attributes:
+        minutes: The time limit. A job is requeued 90 seconds before it, and goes on from what it has stored.
+        memory: Gigabytes of memory.
+        gpus: How many GPUs.
+        cores: How many cores.
+    """
+
+    minutes: int = 24 * 60
+    memory: int = 16
+    gpus: int = 0
+    cores: int = 4
+
+    def __post_init__(self) -> None:
+        for name, least in (("minutes", 2), ("memory", 1), ("gpus", 0), ("cores", 1)):
+            check_count(f"a Slurm job's {name}", getattr(self, name), least)

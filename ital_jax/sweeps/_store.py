@@ -9,6 +9,7 @@ import pandas as pd
 from filelock import FileLock
 
 from ital_jax._storage import read_record, write_record
+from ital_jax.sweeps._code import code_digest
 from ital_jax.sweeps._settings import Settings
 
 _VERSION = 1
@@ -23,6 +24,22 @@ def read_settings(folder: Path | str) -> Settings:
         raise ValueError(f"{folder} holds no run: there is no {path.name} in it")
     fields = read_record(path, "ital sweep", _VERSION)["settings"]
     return Settings(**{**fields, "criteria": tuple(fields["criteria"])})
+
+
+def made_by_this_code(folder: Path | str) -> bool:
+    """Whether all of the sweep in `folder` was made by code with this `code_digest`."""
+    paths = [run_path(Path(folder), *run) for run in read_settings(folder).runs()]
+    sweep = read_record(Path(folder) / "settings.json", "ital sweep", _VERSION)
+    records = [sweep, *(read_run(path) for path in paths if path.exists())]
+    return all(record.get("code") == code_digest() for record in records)
+
+
+def check_code(folder: Path) -> None:
+    if not made_by_this_code(folder):
+        raise ValueError(
+            f"{folder} holds a run made by other code (another version of ital_jax, or edited source); "
+            "use another folder. `ital report` still opens this one"
+        )
 
 
 def claim(folder: Path, settings: Settings) -> None:
@@ -40,11 +57,14 @@ def _claim(folder: Path, settings: Settings) -> None:
             f"{name} {stored[name]}, not {value}" for name, value in wanted.items() if stored[name] != value
         ]:
             raise ValueError(f"{folder} holds a run with other settings ({'; '.join(differences)}); use another folder")
+        check_code(folder)
         return
     for name in ("runs", "curves.csv", "curves.png", "table.md"):
         if (folder / name).exists():
             raise ValueError(f"{folder} already holds {name}, which is not from this run; use another folder")
-    write_record(folder / "settings.json", "ital sweep", _VERSION, {"settings": asdict(settings)})
+    write_record(
+        folder / "settings.json", "ital sweep", _VERSION, {"code": code_digest(), "settings": asdict(settings)}
+    )
 
 
 def run_path(folder: Path, criterion: str, seed: int) -> Path:
@@ -57,7 +77,7 @@ def read_run(path: Path) -> dict[str, Any]:
 
 
 def write_run(path: Path, run: dict[str, Any]) -> None:
-    write_record(path, "ital run", _VERSION, run)
+    write_record(path, "ital run", _VERSION, {"code": code_digest(), **run})
 
 
 def libraries() -> dict[str, str]:
