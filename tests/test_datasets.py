@@ -8,6 +8,7 @@ import io
 import struct
 import tarfile
 import threading
+import types
 import zipfile
 
 import numpy as np
@@ -16,6 +17,7 @@ from numpy.testing import assert_array_equal
 from scipy.io import savemat
 
 from ital_jax import IRRELEVANT, datasets
+from ital_jax.datasets import _cache
 
 
 def tiny(side, channels):
@@ -102,6 +104,7 @@ def publish(tmp_path, monkeypatch):
     threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
     monkeypatch.setenv("ITAL_DATA", str(tmp_path / "cache"))
     monkeypatch.setenv("no_proxy", "127.0.0.1")
+    monkeypatch.setattr(_cache, "_PAUSES", (0, 0, 0))
 
     def publish(name):
         data, contents, signed = FILES[name]()
@@ -135,9 +138,22 @@ def test_a_failed_download_says_which_file_to_put_where(name, fault, publish, tm
     with pytest.raises(OSError, match="put it at") as error:
         datasets.load(name)
     assert str(place) in str(error.value)
-    assert not (tmp_path / "cache" / f"{name}.npz").exists()
+    assert not [path for path in (tmp_path / "cache").rglob("*") if path.is_file()]
     place.write_bytes(content)
     assert_array_equal(datasets.load(name).y_test, expected.y_test)
+
+
+@pytest.mark.parametrize("name", ["cifar10", "usps"])
+def test_an_error_page_is_not_kept_and_the_download_is_tried_again(name, publish, tmp_path, monkeypatch, capsys):
+    expected, (file,) = publish(name)
+    page, place = b"<html>Busy</html>", tmp_path / "cache" / name / file.name
+    place.parent.mkdir(parents=True)
+    place.write_bytes(page)
+    answers = iter([page, file.read_bytes()])
+    monkeypatch.setattr(_cache, "time", types.SimpleNamespace(sleep=lambda _: file.write_bytes(next(answers))))
+    assert_array_equal(datasets.load(name).y_test, expected.y_test)
+    assert place.read_bytes() == file.read_bytes() != page
+    assert "100%" in capsys.readouterr().err
 
 
 def test_the_pool_the_target_and_the_test_set_share_no_image(tmp_path, monkeypatch):

@@ -35,6 +35,7 @@ def read_pretrained(model: Pretrained, file: str, read: Callable[[str], Content]
         DownloadError: If the download fails.
     """
     import huggingface_hub as hub
+    from huggingface_hub import constants
 
     # The parsers and the hub's HTTP clients share no narrower class of errors than Exception.
     path = hub.try_to_load_from_cache(model.name, file, revision=model.revision)
@@ -46,9 +47,9 @@ def read_pretrained(model: Pretrained, file: str, read: Callable[[str], Content]
         hub.get_hf_file_metadata(hub.hf_hub_url(model.name, file, revision=model.revision), timeout=_SECONDS_TO_ANSWER)
         return read(hub.hf_hub_download(model.name, file, revision=model.revision, force_download=path is not None))
     except Exception as error:
-        cause = "HF_HUB_OFFLINE is set" if hub.constants.HF_HUB_OFFLINE else str(error).strip().partition("\n")[0][:100]
+        cause = "HF_HUB_OFFLINE is set" if constants.HF_HUB_OFFLINE else str(error).strip().partition("\n")[0][:100]
         raise DownloadError(
             f"could not download the model {model.name} ({cause or type(error).__name__}); try again online, or copy "
-            f"it into {hub.constants.HF_HUB_CACHE} from a machine that has run "
+            f"it into {constants.HF_HUB_CACHE} from a machine that has run "
             f"`hf download {model.name} {file} --revision {model.revision}`"
         ) from error

@@ -102,10 +102,15 @@ def _json_lines(table: pd.DataFrame) -> bytes:
 
 
 def _parquet(table: pd.DataFrame) -> bytes:
-    """A column has one type in Parquet, so one that mixes types is written as text."""
-    table = table.rename(columns=str).infer_objects()
-    for name in [name for name, column in table.items() if column.dtype == object]:
-        table[name] = _cells(table[name], str)
+    """A column has one type in Parquet, so one whose cells fit no single type is written as text."""
+    import pyarrow
+
+    table = table.rename(columns=str)
+    for name in table.columns:
+        try:
+            pyarrow.array(table[name])
+        except (pyarrow.ArrowException, OverflowError):
+            table[name] = _cells(table[name], str)
     return table.to_parquet(index=False)
 
 
@@ -175,6 +180,3 @@ def write_table(table: pd.DataFrame, out: Path | None) -> None:
     content = _FORMATS[_suffix(out, _FORMATS)](table)
     with replacing(out) as unfinished:
         unfinished.write_bytes(content)
-
-
-write_csv = write_table
