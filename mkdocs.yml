@@ -27,7 +27,10 @@ plugins:
 nav:
   - Home: index.md
   - Using it:
+      - install.md
       - own-data.md
+      - tables.md
+      - pictures.md
       - learner.md
       - choosing.md
       - extending.md
