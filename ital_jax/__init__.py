@@ -23,11 +23,13 @@ if TYPE_CHECKING:
     )
     from ital_jax.learner import IRRELEVANT, SKIP, Learner
     from ital_jax.simulation import simulate
+    from ital_jax.tables import Schema
 
 __all__ = [
     "IRRELEVANT",
     "SKIP",
     "Learner",
+    "Schema",
     "channels",
     "datasets",
     "features",
@@ -45,7 +47,13 @@ __all__ = [
     "sweeps",
 ]
 
-_HOMES = {"IRRELEVANT": "learner", "SKIP": "learner", "Learner": "learner", "simulate": "simulation"}
+_HOMES = {
+    "IRRELEVANT": "learner",
+    "SKIP": "learner",
+    "Learner": "learner",
+    "Schema": "tables",
+    "simulate": "simulation",
+}
 
 __getattr__ = lazy_names(__name__, {name: _HOMES.get(name, name) for name in __all__})
 

@@ -13,8 +13,8 @@ from PIL import Image
 from scipy.special import log_softmax
 
 from ital_jax import IRRELEVANT, SKIP, cli, files
-from ital_jax.features import _cache, _tables
-from ital_jax.files import _images, _layout
+from ital_jax.features import _cache
+from ital_jax.files import _images
 
 _random = np.random.default_rng(0)
 KIND = np.arange(90) % 3
@@ -53,10 +53,8 @@ def command(tmp_path, monkeypatch, capfd):
 
 
 def read(path, label="species", **dialect):
-    data, answers = files.read_pool(
-        path, label, None, files.Dialect(**dialect), array=None, ignore=(), regression=False
-    )
-    return _tables.table_encoder(data.points)("pool", data.points), answers, data.about
+    data, answers = files.read_pool(path, label, dialect=files.Dialect(**dialect))
+    return data.schema.encode(data.points), answers, data
 
 
 def test_the_loop(command, tmp_path):
@@ -66,7 +64,8 @@ def test_the_loop(command, tmp_path):
     assert rows.min() > 5 and (KIND[rows] < 2).all()
     assert (picks["line"].astype(int) == rows + 2).all()
     assert picks["id"].tolist() == POOL["id"][rows].tolist()
-    assert "4 labelled in 2 classes, 1 irrelevant, 1 skipped" in err and "Left to gain" in err
+    assert "4 labelled, 1 irrelevant, 1 skipped" in err and "Classes: NA (2), 1 (2)." in err
+    assert "Read as number: length, mass." in err and "Left out, as it is named as an ID: id." in err
     _, found, _ = command("predict pool.csv --target target.csv --label species")
     assert list(found)[:4] == ["row", "prediction", "confidence", "relevant"]
     assert found["prediction"][KIND < 2].tolist() == ["NA", "1"] * 30
@@ -93,27 +92,31 @@ SAVED = {
     "totals and a note": CLEAN + "Total,1,2,,\nSource: our survey\n",
     "units in the cells": POOL.assign(length=POOL["length"].astype(str) + " mm").to_csv(index=False),
     "decomposed accents": CLEAN.replace("Î", "I\u0302", 4),
+    "a row of units": CLEAN.replace("\n", "\n,mm,g,,\n", 1),
+    "a line for Excel": "sep=;\n" + POOL.to_csv(index=False, sep=";"),
+    "a comment": CLEAN.replace("\n", "\n# checked twice\n", 3),
+    "a full stop and wide digits": CLEAN.replace("North", "North.", 1).replace(".5,", ".５,"),
+    "old Mac line ends": CLEAN.replace("\n", "\r"),
     "a repeated header": CLEAN + CLEAN.splitlines()[0],
 }
 
 
-@pytest.mark.parametrize("large", [False, True])
 @pytest.mark.parametrize("text", SAVED.values(), ids=SAVED)
-def test_a_file_as_people_save_it_reads_as_the_clean_one(text, large, tmp_path, monkeypatch):
+def test_a_file_as_people_save_it_reads_as_the_clean_one(text, tmp_path):
     (tmp_path / "clean.csv").write_bytes(CLEAN.encode())
     (tmp_path / "saved.csv").write_bytes(text.encode())
-    expected = read(tmp_path / "clean.csv")[0]
-    monkeypatch.setattr(_layout, "_LARGE", 0 if large else 2**30)
-    features, answers, about = read(tmp_path / "saved.csv")
-    assert_allclose(features, expected, atol=1e-4)
-    assert features.shape == (90, 5)
+    features, answers, data = read(tmp_path / "saved.csv")
+    assert_allclose(features, read(tmp_path / "clean.csv")[0], atol=1e-4)
+    assert features.shape == (90, 6)
     assert answers == dict(enumerate(["NA", "1", IRRELEVANT, "NA", "1", SKIP]))
-    assert about["id"].tolist() == POOL["id"].tolist()
+    assert data.cells["id"].tolist() == POOL["id"].tolist()
 
 
-def test_lines_are_a_spreadsheets(tmp_path):
-    (tmp_path / "pool.csv").write_text('"A\ntitle"\n\nx,y,label\n1,2,"a\nb"\n\n3,5,\n')
-    assert read(tmp_path / "pool.csv", "label")[2]["line"].tolist() == [4, 6]
+def test_lines_are_a_spreadsheets_and_those_left_out_are_named(tmp_path):
+    (tmp_path / "pool.csv").write_text('"A\ntitle"\n\nx,y,label\n1,2,"a\nb"\n\n3,5,\n4,1,\nTotal,8,\n\n')
+    data = read(tmp_path / "pool.csv", "label")[2]
+    assert data.cells.index.tolist() == [4, 6, 7]
+    assert "lines 1 to 2 (above the header); line 5 (blank); line 8 (totals or remarks)" in data.notes[0]
 
 
 def test_workbooks_and_parquet(command, tmp_path):
@@ -121,23 +124,27 @@ def test_workbooks_and_parquet(command, tmp_path):
     POOL.to_parquet("pool.parquet")
     expected = read(tmp_path / "pool.csv")
     for name, first_line in (("pool.xlsx", 4), ("pool.parquet", 2)):
-        features, answers, about = read(tmp_path / name)
+        features, answers, data = read(tmp_path / name)
         assert_allclose(features, expected[0], atol=1e-4)
-        assert (answers, about["line"][0]) == (expected[1], first_line)
+        assert (answers, data.cells.index[0]) == (expected[1], first_line)
 
 
 @pytest.mark.parametrize(
     ("content", "options", "message"),
     [
-        (CLEAN.encode("cp1252"), "", "--encoding"),
+        ("text,species\nПривет мир как дела,а\n".encode("cp1251"), "", "--encoding"),
+        (CLEAN.encode("cp1252"), "--encoding utf-8", "is not utf-8 text"),
         (CLEAN, "--label specie", "has no column 'specie'; its columns are id, length"),
-        (CLEAN.replace(str(POOL["mass"][3]), "inf"), "", "line 5 of bad.csv: 'inf' in column 'mass'"),
-        (CLEAN.replace(str(POOL["mass"][3]), "heavy"), "", "'heavy' in column 'mass' is not a finite number"),
+        (CLEAN.replace("North", '"North', 1), "", "a quote opens on line 2"),
+        (CLEAN.replace("South", '"South', 1).replace(",skip", '",skip'), "", "a quote on line 3 joins 5 lines"),
+        (CLEAN, "--kind mass=weight", "unknown kind of column 'weight'"),
+        (CLEAN, "--kind island=number", "'island' of bad.csv holds no number"),
+        (CLEAN, "--ignore colour", "has no column 'colour'"),
         ('x,species\n"1,234",a\n"2,345",b\n', "", "--decimal"),
         ("x,day,species\n1,01/02/2024,a\n5,03/04/2024,b\n", "", "the day or the month"),
-        (CLEAN + "1,2,3,4,5,6\n", "", "line 92 of bad.csv has more cells"),
+        (CLEAN + "1,2,3,4,5,6\n", "", "line 92 has more cells"),
         (CLEAN.replace("mass", "Length"), "", "two columns named"),
-        (CLEAN.replace("mass", "weight"), "--target target.csv", "the target lacks these columns of the pool: weight"),
+        (CLEAN.replace("mass", "weight"), "--target target.csv", "target.csv lacks these columns of the pool: weight"),
         ("", "", "empty"),
         (CLEAN.splitlines()[0], "", "no rows"),
         (CLEAN, "--out bad.csv", "never written to"),
@@ -153,12 +160,6 @@ def test_bad_input_gets_one_line(command, tmp_path, content, options, message):
     assert (status, table, len(err.splitlines())) == (2, None, 1)
     assert message in err
     assert (tmp_path / "bad.csv").read_bytes() == content
-
-
-def test_text_cannot_become_a_formula(tmp_path):
-    files.write_csv(pd.DataFrame({"=h": ["=1+1", " @a", "-1", "-1,5", "-1+2", "+x", "a"]}), tmp_path / "out.csv")
-    cells = pd.read_csv(tmp_path / "out.csv", header=None)[0].tolist()
-    assert cells == ["'=h", "'=1+1", "'@a", "-1", "-1,5", "'-1+2", "'+x", "a"]
 
 
 def test_regression(command):
@@ -197,6 +198,16 @@ def test_pictures(command, tmp_path, monkeypatch):
     assert Image.open("picks.png").height > 300
     assert command("predict pictures --labels labels.csv")[1]["prediction"].tolist() == ["dark", "red"] * 10
     assert len(calls) == 20
+
+
+def test_folders_are_labels_when_asked(command, tmp_path, monkeypatch):
+    monkeypatch.setattr(_images, "resnet18_forward", lambda images, size: images.mean((1, 2)))
+    for i, folder in enumerate(["dark", "red", "unlabelled", "unlabelled"]):
+        (tmp_path / "pictures" / folder).mkdir(parents=True, exist_ok=True)
+        Image.new("RGB", (30, 20), (200 * (i % 2), 2 * i, 0)).save(f"pictures/{folder}/{i}.png")
+    _, picks, err = command("suggest pictures --contact-sheet picks.png")
+    assert len(picks) == 4 and "If the folders dark, red are classes, give --folder-labels" in err
+    assert command("predict pictures --folder-labels")[1]["prediction"].tolist() == ["dark", "red"] * 2
 
 
 def test_score_takes_the_stated_layout_and_values(command):

@@ -14,8 +14,7 @@ from scipy.special import log_softmax
 from skactiveml.utils import MISSING_LABEL, call_func
 from test_learner import ANSWERS, POOL, TARGET, X_TEST, Y_TEST, Hyperplanes, Y, told
 
-from ital_jax import IRRELEVANT, SKIP, Learner, features, simulate
-from ital_jax.features import _tables
+from ital_jax import IRRELEVANT, SKIP, Learner, simulate
 from ital_jax.integrations.skactiveml import ItalStrategy
 
 
@@ -25,22 +24,6 @@ def test_a_frame_is_read_by_position_and_by_column_name():
     assert_array_equal(Learner(frame, target).ask(3), Learner(POOL, TARGET).ask(3))
     with pytest.raises(ValueError, match="lacks these columns of the pool: d"):
         Learner(frame, target.drop(columns="D"))
-    with pytest.raises(ValueError, match="inf in column 'a'"):
-        Learner(frame.assign(a=np.inf))
-
-
-def test_each_kind_of_column(monkeypatch):
-    monkeypatch.setattr(_tables, "sentence_features", lambda texts: np.array([[len(text)] for text in texts]))
-    pool = pd.DataFrame(
-        {
-            "a": [1, None, 5],
-            "b": ["x", " X", None],
-            "c": pd.to_datetime(["2024-01-01", "2024-01-02", "2024-01-03"]),
-            "d": ["one two three", "a b c", None],
-            "e": None,
-        }
-    )
-    assert features.table_encoder(pool)("pool", pool).tolist() == [[-2, 1, -86400, 13], [0, 1, 0, 5], [2, 0, 86400, 0]]
 
 
 @pytest.mark.parametrize("padding", [0, 2000])

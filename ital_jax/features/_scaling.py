@@ -9,6 +9,14 @@ _SAMPLE = 4096  # rows from which the statistics are taken
 _CHUNK = 2**22  # values converted at once
 
 
+class Block(NamedTuple):
+    """The next `width` features, which all come from one column of a table. A `Schema` has scaled them already."""
+
+    name: str
+    kind: str
+    width: int
+
+
 class Projection(NamedTuple):
     """A map after which a typical distance between two rows of the pool is 1."""
 
@@ -29,12 +37,15 @@ class Projection(NamedTuple):
         return (values if self.basis is None else values @ self.basis) / np.float32(self.distance)
 
 
-def project(pool: Shaped[np.ndarray, "points ..."], components: int | None = None) -> Projection:
-    """Centre and scale each column, or all pixels alike, and keep at most `components` principal components."""
+def project(pool: Shaped[np.ndarray, "points ..."], components: int | None = None, scaled: bool = False) -> Projection:
+    """Centre and scale each column, or all pixels alike, and keep at most `components` principal components.
+
+    With `scaled`, the columns keep their sizes relative to each other.
+    """
     rows = np.random.default_rng(0).permutation(len(pool))[:_SAMPLE]
     sample = pool[np.sort(rows)].reshape(len(rows), -1).astype(np.result_type(pool.dtype, np.float32))
-    unit = np.full(sample.shape[1], sample.std() or 1) if pool.ndim > 2 else _column_units(sample)
-    projection = Projection(np.median(sample, 0), unit.astype(np.float32))
+    unit = np.full(sample.shape[1], sample.std() or 1) if pool.ndim > 2 else column_units(sample)
+    projection = Projection(np.median(sample, 0), np.ones_like(unit, np.float32) if scaled else unit.astype(np.float32))
     points = projection(sample)
     points -= points.mean(0)
     if components is not None and components < points.shape[1]:
@@ -49,7 +60,7 @@ def typical_distance(points: Float[np.ndarray, "points features"]) -> float:
     return float(np.median(distances[distances > 0])) if distances.any() else 1.0
 
 
-def _column_units(sample: np.ndarray) -> np.ndarray:
+def column_units(sample: np.ndarray) -> np.ndarray:
     """The deviation without outliers; but for a column that is nearly always the same, a share of its range."""
     low, high = np.quantile(sample, [0.005, 0.995], axis=0)
     rare = (sample == np.median(sample, 0)).mean(0) > 0.5

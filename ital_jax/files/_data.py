@@ -1,120 +1,162 @@
 """A pool, a target or rows to predict, from whichever kind of file holds them."""
 
 import unicodedata
-from collections.abc import Collection, Hashable
+from collections.abc import Hashable, Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import pandas as pd
 
-from ital_jax.features._tables import by_key, is_id, is_named_id, key, tidy
-from ital_jax.files import _arrays, _images, _values
-from ital_jax.files._layout import Dialect, read_cells
+from ital_jax.files import _arrays, _records
+from ital_jax.files._images import Pictures, read_pictures
+from ital_jax.files._labels import read_labels
+from ital_jax.files._tables import Dialect, read_cells
+from ital_jax.tables import Schema, by_key, key, listed, tidy
 
-_SHOWN = 8  # columns by which a row is recognised
+_FILE_COLUMNS = ("file", "filename", "file name", "file_name", "image", "path")
 
 
 class Data(NamedTuple):
-    """`points` are for the learner. `about` tells a person which row is which, and `ids` are its naming columns."""
+    """The examples in a file.
+
+    Attributes:
+        points: What the learner is given: a DataFrame or an array.
+        cells: What the user knows the rows by: a table's own cells by line, or the names of pictures under `file`.
+        notes: What the user should know about how the file was read.
+        schema: The pool's schema, if it is a table.
+        pictures: The pictures, if it is a folder of them.
+    """
 
     points: Any
-    about: pd.DataFrame
-    ids: list[str]
+    cells: pd.DataFrame
+    notes: list[str]
+    schema: Schema | None = None
+    pictures: Pictures | None = None
+
+    @property
+    def ids(self) -> list[str]:
+        """The columns of `cells` that name the rows."""
+        if self.schema is None:
+            return list(self.cells)
+        names = {key(column.name) for column in self.schema.columns if column.kind == "id"}
+        return [name for name in self.cells if key(name) in names]
+
+
+def is_table(path: Path) -> bool:
+    """Whether `path` holds a table, and not an array or pictures."""
+    return bool(_records.parquet_parts(path)) if path.is_dir() else path.suffix.lower() not in _arrays.SUFFIXES
 
 
 def read_data(path: Path, dialect: Dialect, array: str | None, like: Data | None = None) -> Data:
-    """A folder of pictures, an array, or a table, of which only the columns of the pool `like` are converted."""
-    if path.is_dir():
-        names = _images.image_names(path)
-        return Data(_images.image_features(path, names), pd.DataFrame({"file": names}), ["file"])
-    if path.suffix.lower() in _arrays.SUFFIXES:
+    """A folder of pictures, an array, or a table that is read by the schema of the pool `like`."""
+    if not is_table(path) and path.is_dir():
+        pictures = read_pictures(path, like.pictures if like else None)
+        return Data(pictures.features, pd.DataFrame({"file": pictures.names}), pictures.notes, pictures=pictures)
+    if not is_table(path):
         points = _arrays.read_array(path, array)
         return Data(points, pd.DataFrame(index=range(len(points) if points.ndim else 0)), [])
-    if like is None or not isinstance(like.points, pd.DataFrame):
+    if like is None or like.schema is None:
         raise ValueError(f"{path} is a table, but the pool is not; give data of the pool's kind")
-    cells, wanted = read_cells(path, dialect, like.points.columns), by_key(like.points, "the pool")
-    return _table(path, cells, dialect, [name for name in cells if key(name) in wanted], like)
-
-
-def _table(path: Path, cells: pd.DataFrame, dialect: Dialect, features: list[str], like: Data | None) -> Data:
-    if cells.empty:
-        raise ValueError(f"{path} has no rows below its header")
-    known = set() if like is None else set(map(key, like.ids))
-    # A column that is text in the pool stays text, and one that is named as an ID is never parsed.
-    text = set() if like is None else {key(name) for name, column in like.points.items() if column.dtype.kind == "O"}
-    parsed = [name for name in features if key(name) not in text and not is_named_id(name)]
-    points = cells[features].assign(**_values.typed(path, cells[parsed], dialect.decimal))
-    ids = [name for name in cells if key(name) in known] if like else [name for name in features if is_id(points[name])]
-    about = cells[[*ids, *(name for name in features if name not in ids)][:_SHOWN]]
-    taken = {
-        name: f"{name} (file)"
-        for name in about
-        if key(name) in ("row", "line", "score", "prediction", "confidence", "relevant")
-    }
-    about = about.rename(columns=taken).reset_index(names="line")
-    return Data(points, about, [taken.get(name, name) for name in ids[:_SHOWN]])
-
-
-def _column(path: Path, cells: pd.DataFrame, name: str, remedy: str = "") -> pd.Series:
-    columns = by_key(cells, str(path))
-    if key(name) not in columns:
-        raise ValueError(f"{path} has no column {name!r}; its columns are {', '.join(list(cells)[:30])}{remedy}")
-    return columns[key(name)]
+    notes: list[str] = []
+    cells = _rows(path, read_cells(path, dialect, list(like.cells), notes))
+    return Data(cells, cells, notes + like.schema.check(cells, str(path)), like.schema)
 
 
 def read_pool(
     path: Path,
-    label: str,
-    labels: Path | None,
-    dialect: Dialect,
+    label: str = "label",
+    labels: Path | None = None,
+    dialect: Dialect = Dialect(),
     *,
-    array: str | None,
-    ignore: Collection[str],
-    regression: bool,
+    array: str | None = None,
+    kinds: Mapping[str, str] | None = None,
+    folders: bool = False,
 ) -> tuple[Data, dict[int, Hashable]]:
-    """The pool and its answers by row. A table holds its own; pictures and arrays have theirs in the table `labels`."""
-    is_table = not path.is_dir() and path.suffix.lower() not in _arrays.SUFFIXES
-    if is_table and labels:
+    """The pool, and its answers by row.
+
+    Args:
+        path: A table, which holds its own labels; an array; or a folder of pictures.
+        label: The name of the column of labels.
+        labels: For an array or pictures, a table of labels by `row` or by `file`.
+        dialect: What the user has said about their tables.
+        array: The name of the array in a `.npz` file.
+        kinds: Overrules the kinds of columns. The labels are measurements if their kind is "number".
+        folders: Whether a picture's folder is its label.
+    """
+    label_kind = next((kind for name, kind in (kinds or {}).items() if key(name) == key(label)), None)
+    kinds = {name: kind for name, kind in (kinds or {}).items() if key(name) != key(label)}
+    if folders and (is_table(path) or not path.is_dir()):
+        raise ValueError("--folder-labels is for a folder of pictures")
+    if not is_table(path):
+        data = read_data(path, dialect, array)
+        answers = _folder_labels(path, data, label_kind, folders, hint=labels is None) if data.pictures else {}
+        if labels:
+            cells = read_cells(labels, dialect, [label], data.notes)
+            column = _label_column(labels, cells, label)
+            by_line = read_labels(labels, column, label_kind, dialect.decimal, data.notes)
+            answers |= _match(labels, cells.drop(columns=column.name), by_line, data, path)
+        return data, dict(sorted(answers.items()))
+    if labels:
         raise ValueError(f"--labels is for arrays and pictures; {path} holds its own labels, in the column --label")
-    source = path if is_table else labels
-    if source is None:
-        return read_data(path, dialect, array), {}
-    cells = read_cells(source, dialect, [label])
-    column = _column(source, cells, label, ". Name the labels' column with --label, or add an empty one")
-    by_line = _values.labels(source, column, regression, dialect.decimal)
-    if is_table:
-        left_out = {column.name, *(_column(path, cells, name).name for name in ignore)}
-        data = _table(path, cells, dialect, [name for name in cells if name not in left_out], None)
-        return data, dict(zip(cells.index.get_indexer(list(by_line)).tolist(), by_line.values(), strict=True))
-    data = read_data(path, dialect, array)
-    return data, _match(source, cells.drop(columns=column.name), by_line, data)
+    notes: list[str] = []
+    cells = read_cells(path, dialect, [label], notes)
+    column = _label_column(path, cells, label)
+    points = _rows(path, cells).drop(columns=column.name)
+    schema = Schema.infer(points, kinds, decimal=dialect.decimal, dates=dialect.dates, what=str(path))
+    commas = any(column.numbers.decimal == "," for column in schema.columns)
+    by_line = read_labels(path, column, label_kind, dialect.decimal or ("," if commas else None), notes)
+    answers = dict(zip(cells.index.get_indexer(list(by_line)).tolist(), by_line.values(), strict=True))
+    schema = schema.without_leaks(answers)
+    return Data(points, cells, notes + str(schema).splitlines(), schema), answers
 
 
-def _match(path: Path, cells: pd.DataFrame, by_line: dict[int, Hashable], data: Data) -> dict[int, Hashable]:
+def _rows(path: Path, cells: pd.DataFrame) -> pd.DataFrame:
+    if cells.empty:
+        raise ValueError(f"{path} has no rows below its header")
+    return cells
+
+
+def _label_column(path: Path, cells: pd.DataFrame, label: str) -> pd.Series:
+    columns = by_key(cells, str(path))
+    if key(label) not in columns:
+        raise ValueError(
+            f"{path} has no column {label!r}; its columns are {listed(cells, 30)}. "
+            "Name the labels' column with --label, or add an empty one"
+        )
+    return columns[key(label)]
+
+
+def _folder_labels(path: Path, data: Data, kind: str | None, wanted: bool, hint: bool) -> dict[int, Hashable]:
+    """The name of the folder that each picture is in. Pictures in no folder, or in `unlabelled`, have no label."""
+    folders = data.cells["file"].str.extract("^([^/]+)/")[0].rename("folder")
+    folders = folders.mask(folders.str.fullmatch("unlabell?ed", case=False))
+    if hint and not wanted and folders.nunique() > 1:
+        data.notes.append(f"If the folders {listed(folders.dropna().unique(), 3)} are classes, give --folder-labels.")
+    return read_labels(path, folders, kind or "category", None, data.notes) if wanted else {}
+
+
+def _match(
+    path: Path, cells: pd.DataFrame, by_line: dict[int, Hashable], data: Data, pool: Path
+) -> dict[int, Hashable]:
     """The answers by row, from a table that names pictures in `file`, or rows of an array in `row`."""
 
     def name_key(name: Any) -> str:
         return unicodedata.normalize("NFC", tidy(name)).replace("\\", "/").removeprefix("./")
 
-    keys, kind = by_key(cells, str(path)), "file" if data.ids else "row"
-    names = (
-        next(
-            (keys[name] for name in ("file", "filename", "file name", "file_name", "image", "path") if name in keys),
-            None,
-        )
-        if data.ids
-        else None
-    )
-    names = _column(path, cells, kind) if names is None else names
-    rows = pd.Index(map(name_key, data.about["file"] if data.ids else data.about.index.astype(str)))
+    columns, headers = by_key(cells, str(path)), _FILE_COLUMNS if data.pictures else ("row",)
+    names = next((columns[header] for header in headers if header in columns), None)
+    if names is None:
+        raise ValueError(f"{path} has no column {headers[0]!r}; its columns are {listed(cells, 30)}")
+    rows = {name_key(name): row for row, name in enumerate(data.cells["file"] if data.pictures else data.cells.index)}
     answers: dict[int, Hashable] = {}
-    for (line, answer), row in zip(
-        by_line.items(), rows.get_indexer([name_key(names[line]) for line in by_line]).tolist(), strict=True
-    ):
-        if row < 0:
-            raise ValueError(f"line {line} of {path}: the pool has no {kind} {tidy(names[line])!r}")
-        if answers.setdefault(row, answer) != answer:
+    for line, answer in by_line.items():
+        name = name_key(names[line])
+        if name not in rows and data.pictures and (pool / name).is_file():
+            data.notes.append(f"The label on line {line} of {path} is not used, as {name} cannot be read.")
+        elif name not in rows:
+            raise ValueError(f"line {line} of {path}: the pool has no {headers[0]} {name!r}")
+        elif answers.setdefault(rows[name], answer) != answer:
             raise ValueError(
-                f"line {line} of {path}: {kind} {tidy(names[line])!r} already has the label {answers[row]!r}"
+                f"line {line} of {path}: {headers[0]} {name!r} already has the label {answers[rows[name]]!r}"
             )
-    return dict(sorted(answers.items()))
+    return answers

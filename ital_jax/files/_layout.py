@@ -1,140 +1,135 @@
-"""Finding the table in a file: its delimiter, its header, and the line of each row."""
+"""Finding the table among a sheet's cells: its header, and the lines that are no rows of it.
 
-import csv
-import itertools
-import zipfile
+A line is left out only if it is certainly no data, and every such line is reported.
+"""
+
+import re
 from collections.abc import Collection
-from pathlib import Path
-from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from ital_jax.features._tables import by_key, key, tidy
+from ital_jax.tables import MISSING, NumberFormat, as_text, key, listed, read_numbers, tidy
 
-MOST_BYTES = 2**31
-_HEAD = 200  # records from which the layout is worked out
-_LARGE = 2**18  # bytes from which pandas, not we, converts the columns of plain numbers
-
-
-class Dialect(NamedTuple):
-    """What the user has said about their tables. What is None is worked out."""
-
-    encoding: str = "utf-8"
-    delimiter: str | None = None
-    decimal: str | None = None
-    sheet: str | None = None
+_HEAD = 200  # lines among which the header is looked for, and that show what the rows are like
+_TOTAL = re.compile(r"((grand |sub)?totals?|sum|summe|gesamt|totale|totaal|итого|合计|合計):?")
+_REMARK = re.compile(r"(source|notes?|generated|exported)\b.*:.*|[#*] .*|```")
 
 
-def read_cells(path: Path, dialect: Dialect, names: Collection[str]) -> pd.DataFrame:
-    """The rows that are not blank, indexed by the line at which a spreadsheet shows them. A blank cell is missing.
+def find_header(grid: pd.DataFrame, wanted: Collection[str]) -> tuple[int, int]:
+    """How many of the `wanted` names the header has, and its line.
 
-    The header is the first full record with the most of `names` in it.
+    It is the first full line with the most of them. Where a merged cell repeats a name, it is the fuller line.
     """
-    if path.stat().st_size > MOST_BYTES:
-        raise ValueError(f"{path} is larger than the limit of {MOST_BYTES >> 30} GB for a table")
-    wanted, suffix = set(map(key, names)), path.suffix.lower()
-    try:
-        if suffix in (".parquet", ".pq"):
-            body = pd.read_parquet(path)
-            body = body.reset_index(drop=body.index.names == [None])
-            header, line = body.columns.tolist(), 1
-        elif suffix in (".xlsx", ".xlsm"):
-            cells = pd.read_excel(path, dialect.sheet or 0, header=None, dtype=object, keep_default_na=False)
-            line = _header_line(cells.head(_HEAD).to_numpy().tolist(), wanted)[1]
-            header, body = cells.iloc[line - 1].tolist(), cells.iloc[line:]
-        else:
-            header, line, body = _read_text(path, dialect, wanted)
-    except UnicodeError:
-        raise ValueError(f"{path} is not {dialect.encoding} text; name its encoding, as in --encoding cp1252") from None
-    except (ValueError, LookupError, csv.Error, zipfile.BadZipFile) as error:
-        raise ValueError(f"cannot read {path}: {error}") from None
-    return _trim(path, header, body.set_axis(np.arange(len(body)) + line + 1))
+    names = {line: [name for name in map(key, row) if name] for line, *row in grid.head(_HEAD).itertuples()}
+    widest, wanted = max(map(len, names.values()), default=0), set(map(key, wanted))
+    found = {line: len(wanted & set(row)) for line, row in names.items() if 2 * len(row) > min(widest, 6)}
+    line = max(found, key=found.__getitem__, default=0)
+    while found.get(line + 1) == found.get(line) != 0 and len(names[line + 1]) > len(names[line]):
+        line += 1
+    return found.get(line, 0), line
 
 
-def _header_line(records: list[list], wanted: set[str]) -> tuple[int, int]:
-    """How many wanted names the header has, and its line."""
-    filled = [[cell for cell in map(key, record) if cell] for record in records]
-    widest = max(map(len, filled), default=0)
-    if not widest:
+def find_table(grid: pd.DataFrame, wanted: Collection[str], notes: list[str]) -> pd.DataFrame:
+    """The rows under their column names, with blank cells as missing values. `grid` is indexed by line."""
+    if not (line := find_header(grid, wanted)[1]):
         raise ValueError("it is empty")
-    found = [
-        (len(wanted & set(cells)), line) for line, cells in enumerate(filled, 1) if 2 * len(cells) > min(widest, 6)
-    ]
-    return max(found, key=lambda item: item[0])
+    header, body = grid.loc[line].map(tidy), grid.loc[line + 1 :]
+    body = pd.DataFrame({place: cells.mask(_is_blank(cells)) for place, cells in body.items()}, body.index)
+    blank = body.isna().all(axis=1)
+    left_out = {
+        "above the header": list(grid.index[: line - 1]),
+        "blank": list(body.index[blank & ~blank[::-1].cummin()[::-1]]),
+    }
+    body = body[~blank]
+    if repeats := [number for number in body.index[_matches(body, header)]]:
+        left_out["the header again"], body = repeats, body.drop(repeats)
+    if _continues_header(body):
+        second = body.iloc[0].map(tidy)
+        if (second[header == ""] != "").any():
+            header = second.where(second != "", header)
+        left_out["part of the header"], body = [body.index[0]], body.iloc[1:]
+    left_out["totals or remarks"] = _remarks(body)
+    body = body.drop(left_out["totals or remarks"])
+    if reasons := [f"{_lines(lines)} ({reason})" for reason, lines in left_out.items() if lines]:
+        notes.append(f"Not taken as rows: {'; '.join(reasons)}.")
+    return _named(body, header)
 
 
-def _read_text(path: Path, dialect: Dialect, wanted: set[str]) -> tuple[list[str], int, pd.DataFrame]:
-    encoding = "utf-8-sig" if dialect.encoding.lower() in ("utf-8", "utf8") else dialect.encoding
-
-    def head(delimiter: str) -> list[list[str]]:
-        with path.open(encoding=encoding, newline="") as file:
-            return list(itertools.islice(csv.reader(file, delimiter=delimiter, skipinitialspace=True), _HEAD))
-
-    def merit(delimiter: str) -> tuple[bool, int, float, int]:
-        records = head(delimiter)
-        matches, line = _header_line(records, wanted)
-        widths = np.array([len(record) for record in records[line - 1 :] if record])
-        return widths[0] > 1, matches, round(np.mean(widths == widths[0]), 1), widths[0]
-
-    delimiter = (dialect.delimiter or max(",;\t|", key=merit)).replace("\\t", "\t")
-    if len(delimiter) != 1:
-        raise ValueError("--delimiter must be one character")
-    records = head(delimiter)
-    line, width = _header_line(records, wanted)[1], max(map(len, records))
-    header, sample = (
-        records[line - 1],
-        pd.DataFrame([(r + [""] * width)[:width] for r in records[line:]], columns=range(width), dtype=str),
+def _is_blank(cells: pd.Series) -> pd.Series:
+    return (
+        cells.map(lambda cell: isinstance(cell, str) and not cell.strip())
+        if cells.dtype == object
+        else cells.str.strip() == ""
     )
-    large = path.stat().st_size > _LARGE and dialect.decimal != ","
-    plain = sample.apply(
-        lambda cells: cells.str.fullmatch(r"(-?(0|[1-9]\d{0,14})(\.(\d{1,2}|\d{4,}))?([eE][+-]?\d+)?)?").mean() > 0.9
+
+
+def _matches(body: pd.DataFrame, header: pd.Series) -> pd.Series:
+    """The lines that repeat the header, as in files that were joined."""
+    same = pd.Series((header != "").sum() > 1, body.index)
+    for place, name in header[header != ""].items():
+        same[same] = as_text(body.loc[same, place]).str.lstrip("\ufeff") == name
+    return same
+
+
+def _is_number(table: pd.DataFrame) -> pd.DataFrame:
+    return table.apply(lambda cells: ~np.isnan(read_numbers(cells, NumberFormat())))
+
+
+def _continues_header(body: pd.DataFrame) -> bool:
+    """Whether the first line holds units or more names: it has no number, but words above two columns of numbers."""
+    first = body.iloc[0].dropna().map(key) if len(body) > 3 else pd.Series()
+    words = first[~first.isin(MISSING | {"unknown", "missing", "none"})]
+    if len(words) < 2 or _is_number(words.to_frame()).any().any():
+        return False
+    below = body.iloc[1:_HEAD][words.index]
+    over_numbers = (_is_number(below) | below.map(key).isin(MISSING)).all() & below.notna().any()
+    # A row of data would also have a name in its first cell, or a category that other rows share.
+    like_data = pd.notna(body.iat[0, 0]) or below.map(key).eq(words).any().any()
+    return over_numbers.sum() >= 2 and (over_numbers.all() or not like_data)
+
+
+def _remarks(body: pd.DataFrame) -> list[int]:
+    """The lines of totals at the end, and the remarks that stand alone on a line while the rows are much fuller."""
+    counts = body.notna().sum(axis=1)
+    alone = body[(counts == 1) & body.iloc[:, 0].notna()] if counts.median() >= 3 else body[:0]
+    lines = [line for line, cell in alone.iloc[:, 0].items() if _REMARK.fullmatch(key(cell))]
+    rest = body.drop(lines)
+    while len(rest) > 2 and _is_total(rest):
+        lines.append(rest.index[-1])
+        rest = rest.iloc[:-1]
+    return sorted(lines)
+
+
+def _is_total(body: pd.DataFrame) -> bool:
+    """Whether the last line says "Total" and has only numbers: sums, or where a row would have some text too."""
+    last = body.iloc[-1].dropna()
+    named = last.map(lambda cell: bool(_TOTAL.fullmatch(key(cell))))
+    if named.sum() != 1 or len(last) < 2 or not _is_number(last[~named].to_frame()).all().all():
+        return False
+    for place in last.index[~named]:
+        for form in (NumberFormat("."), NumberFormat(",")):
+            values = read_numbers(body[place], form)
+            if values[-1] and np.isclose(np.nansum(values[:-1]), values[-1], rtol=1e-3):
+                return True
+    return bool(body.iloc[:-1].drop(columns=last.index).notna().all().any())
+
+
+def _lines(lines: list[int]) -> str:
+    """Such as "lines 1 to 3, 9"."""
+    runs = np.split(np.array(lines), np.flatnonzero(np.diff(lines) > 1) + 1)
+    return (
+        "line"
+        + "s" * (len(lines) > 1)
+        + " "
+        + listed((run[0] if len(run) == 1 else f"{run[0]} to {run[-1]}" for run in runs), 12)
     )
-    text = [
-        i
-        for i in range(width)
-        if not (large and plain[i] and i < len(header) and (len(wanted) > 1 or key(header[i]) not in wanted))
-    ]
-    body = pd.read_csv(
-        path,
-        sep=delimiter,
-        encoding=encoding,
-        names=range(width),
-        skiprows=line,
-        dtype=dict.fromkeys(text, str),
-        skip_blank_lines=False,
-        skipinitialspace=True,
-        keep_default_na=False,
-        na_values=[""],
-        low_memory=False,
-    )
-    return header, line, body
 
 
-def _trim(path: Path, header: list, body: pd.DataFrame) -> pd.DataFrame:
-    columns = {}
-    for index, (_, cells) in enumerate(body.items()):
-        if cells.dtype.kind == "O":
-            cells = cells.mask(cells.astype(str).str.strip() == "")
-        name = tidy(header[index]) if index < len(header) else ""
-        if not name and cells.count() and index >= len(header):
-            raise ValueError(
-                f"line {cells.first_valid_index()} of {path} has more cells than the header; check --delimiter"
-            )
-        if name or cells.count():
-            columns[index] = cells.rename(name or f"Unnamed: {index}")
-    table = pd.concat(columns.values(), axis=1).dropna(how="all")
-    by_key(table, str(path))
-    if all(cells.dtype.kind == "O" for _, cells in table.items()):  # Files that were joined repeat their header.
-        table = table[(table != table.columns).any(axis=1)]
-    while len(table) and _is_footer(table.iloc[-1]):
-        table = table.iloc[:-1]
-    return table
-
-
-def _is_footer(row: pd.Series) -> bool:
-    """A row of totals, or a note that stands alone in the first of several columns."""
-    first = key(row.iloc[0]).rstrip(":")
-    return first in ("total", "totals", "grand total") or (
-        len(row) > 3 and row.count() == 1 and bool(first) and not first[-1].isdigit()
-    )
+def _named(body: pd.DataFrame, header: pd.Series) -> pd.DataFrame:
+    last = header.index[header != ""][-1]
+    beyond = body.loc[:, last + 1 :].notna().any(axis=1)
+    if beyond.any() and body.dtypes.iloc[0] != object:  # In a text table, a stray delimiter has shifted these cells.
+        raise ValueError(f"line {beyond.idxmax()} has more cells than the header; check its quotes, and --delimiter")
+    kept = [place for place in body if header[place] or body[place].notna().any()]
+    return body[kept].set_axis([header[place] or f"Unnamed: {place}" for place in kept], axis=1)

@@ -9,21 +9,22 @@ import numpy as np
 from jaxtyping import Array, Float
 from scipy import sparse
 
-from ital_jax import features
 from ital_jax.models import Points
+from ital_jax.tables import Schema
 
 MOST_VALUES = 2**30  # 4 GB in float32
 _DENSE_COLUMNS, _SPARSE_COMPONENTS = 1024, 128
 
 
-def converter(pool: Any) -> tuple[Points, Callable[[str, Any], Points]]:
+def converter(pool: Any, schema: Schema | None) -> tuple[Points, Callable[[str, Any], Points]]:
     """The pool as an array, and a function `(what, data) -> array` for other data of its kind."""
     shape = pool.shape if hasattr(pool, "shape") else np.shape(pool)
-    if (size := pool.nnz if sparse.issparse(pool) else math.prod(shape)) > MOST_VALUES:
+    held = shape[0] * (shape[1] if shape[1] <= _DENSE_COLUMNS else _SPARSE_COMPONENTS) if sparse.issparse(pool) else 0
+    if (size := held or math.prod(shape)) > MOST_VALUES:
         raise ValueError(f"the pool has {size:,} values, and the limit is {MOST_VALUES:,}")
     to_numbers: Callable[[str, Any], Any] = _densify
-    if hasattr(pool, "columns"):
-        to_numbers = features.table_encoder(pool)
+    if schema:
+        to_numbers = lambda what, table: schema.encode(table, what)  # noqa: E731
     elif sparse.issparse(pool) and shape[1] > _DENSE_COLUMNS:
         to_numbers = _sparse_projection(pool)
     points = check_points("the pool", to_numbers("the pool", pool))

@@ -1,6 +1,7 @@
 """The ask/tell state."""
 
 from collections.abc import Hashable
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -24,6 +25,7 @@ from ital_jax.learner._answers import (
 )
 from ital_jax.learner._inputs import check_same_models, converter
 from ital_jax.learner._picking import Criterion, Round, Rows, criteria, reads_samples
+from ital_jax.tables import Schema
 
 TARGET_SIZE = 100
 
@@ -53,15 +55,20 @@ class Learner:
         candidates: int | None = None,
         joint: bool = True,
         seed: int = 0,
+        kinds: dict[Any, str] | None = None,
+        schema: Schema | None = None,
     ) -> None:
         check_count("seed", seed, 0, 2**31 - 1)
         self._given = {"pool": pool, "target": target, "model": model}
-        self._pool, self._convert = converter(pool)
+        self.schema = schema or (Schema.infer(pool, kinds) if hasattr(pool, "columns") else None)
+        self._pool, self._convert = converter(pool, self.schema)
         if target is None:
             self._target = self._pool[np.random.default_rng(seed).permutation(len(self))[:TARGET_SIZE]]
         else:
             self._target = self._convert("the target", target)
         self.model: Any = models.resolve(model, self._pool)
+        if self.schema and isinstance(self.model, models.Manifold):
+            self.model = replace(self.model, scaled=True)
         self.regression = not isinstance(self.model, models.Model)
         self.criterion: Criterion = criterion or getattr(self.model, "criterion", None) or "epig"
         if self.regression or not callable(self.criterion):

@@ -38,6 +38,7 @@ class Manifold:
     draws: int = 50
     candidates: int = 50_000
     criterion: str = "ual"
+    scaled: bool = False
     starts_cold = ("ual",)
     most_answers = 8192
     kernel: Any = field(default=None, repr=False)  # These three are filled in by `prepare`.
@@ -64,7 +65,7 @@ class Manifold:
         pool, target = describe(pool), describe(target)
         some_target = target[random.permutation(target.shape[0])[: min(_MOST_TARGETS, self.nodes // 2)]]
         some_pool = pool[random.permutation(pool.shape[0])[: self.nodes - some_target.shape[0]]]
-        project = features.project(pool, _COMPONENTS)
+        project = features.project(pool, _COMPONENTS, self.scaled)
         points = np.vstack([project(some_target), project(some_pool)])
         first, node_of = np.unique(points.round(4), axis=0, return_index=True, return_inverse=True)[1:]
         graph = features.neighbour_graph(points[first])

@@ -1,0 +1,22 @@
+"""What each column of a table is, and its values as numbers. The commands and `Learner` both read tables through this."""
+
+from ital_jax.tables._cells import MISSING, as_text, by_key, is_missing, key, listed, tidy
+from ital_jax.tables._kinds import KINDS, Column
+from ital_jax.tables._numbers import NumberFormat, number_format, read_numbers
+from ital_jax.tables._schema import Schema
+
+__all__ = [
+    "KINDS",
+    "MISSING",
+    "Column",
+    "NumberFormat",
+    "Schema",
+    "as_text",
+    "by_key",
+    "is_missing",
+    "key",
+    "listed",
+    "number_format",
+    "read_numbers",
+    "tidy",
+]
