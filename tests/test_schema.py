@@ -50,7 +50,7 @@ def test_numbers_dates_times_and_durations_however_they_are_written(cells):
 def test_words_among_values_are_missing_and_the_model_sees_where(cells, word):
     table = pd.DataFrame({"x": np.where(np.arange(60) % 4 == 1, word, cells)})
     schema = Schema.infer(table)
-    assert "15 of whose cells" in schema.notes[0] and repr(word) in schema.notes[0]
+    assert "15 cells" in schema.notes[0] and repr(word) in schema.notes[0]
     assert ((schema.encode(table)[:, 1] > 0) == (table["x"] == word)).all()
 
 

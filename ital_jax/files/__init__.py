@@ -1,4 +1,4 @@
-"""Users' files: tables, embeddings, folders of pictures and saved samples in; tables out. No input is ever written to."""
+"""Users' files: tables, embeddings, pictures and saved samples in; tables out. No input is ever written to."""
 
 from ital_jax.files._data import Data, is_table, read_data, read_pool
 from ital_jax.files._images import contact_sheet

@@ -66,7 +66,7 @@ def read_pool(
     path: Path,
     label: str = "label",
     labels: Path | None = None,
-    dialect: Dialect = Dialect(),
+    dialect: Dialect | None = None,
     *,
     array: str | None = None,
     kinds: Mapping[str, str] | None = None,
@@ -83,6 +83,7 @@ def read_pool(
         kinds: Overrules the kinds of columns. The labels are measurements if their kind is "number".
         folders: Whether a picture's folder is its label.
     """
+    dialect = dialect or Dialect()
     label_kind = next((kind for name, kind in (kinds or {}).items() if key(name) == key(label)), None)
     kinds = {name: kind for name, kind in (kinds or {}).items() if key(name) != key(label)}
     if folders and (is_table(path) or not path.is_dir()):

@@ -42,7 +42,7 @@ def find_table(grid: pd.DataFrame, wanted: Collection[str], notes: list[str]) ->
         "blank": list(body.index[blank & ~blank[::-1].cummin()[::-1]]),
     }
     body = body[~blank]
-    if repeats := [number for number in body.index[_matches(body, header)]]:
+    if repeats := list(body.index[_matches(body, header)]):
         left_out["the header again"], body = repeats, body.drop(repeats)
     if _continues_header(body):
         second = body.iloc[0].map(tidy)
@@ -129,7 +129,7 @@ def _lines(lines: list[int]) -> str:
 def _named(body: pd.DataFrame, header: pd.Series) -> pd.DataFrame:
     last = header.index[header != ""][-1]
     beyond = body.loc[:, last + 1 :].notna().any(axis=1)
-    if beyond.any() and body.dtypes.iloc[0] != object:  # In a text table, a stray delimiter has shifted these cells.
+    if beyond.any() and body.dtypes.iloc[0] == "str":  # In a text table, a stray delimiter has shifted these cells.
         raise ValueError(f"line {beyond.idxmax()} has more cells than the header; check its quotes, and --delimiter")
     kept = [place for place in body if header[place] or body[place].notna().any()]
     return body[kept].set_axis([header[place] or f"Unnamed: {place}" for place in kept], axis=1)

@@ -3,6 +3,18 @@
 from ital_jax.select._ascent import ascend
 from ital_jax.select._batches import batch_bald, batch_dial, batch_epig
 from ital_jax.select._geometric import coreset, cover
+from ital_jax.select._greedy import copies_last, greedy
 from ital_jax.select._top import leading_dial, top_dial
 
-__all__ = ["ascend", "batch_bald", "batch_dial", "batch_epig", "coreset", "cover", "leading_dial", "top_dial"]
+__all__ = [
+    "ascend",
+    "batch_bald",
+    "batch_dial",
+    "batch_epig",
+    "copies_last",
+    "coreset",
+    "cover",
+    "greedy",
+    "leading_dial",
+    "top_dial",
+]

@@ -1,4 +1,4 @@
-"""What each column of a table is, and its values as numbers. The commands and `Learner` both read tables through this."""
+"""What each column of a table is, and its values as numbers. The commands and `Learner` share this."""
 
 from ital_jax.tables._cells import MISSING, as_text, by_key, is_missing, key, listed, tidy
 from ital_jax.tables._kinds import KINDS, Column

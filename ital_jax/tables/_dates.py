@@ -17,7 +17,7 @@ _NAMED = rf"([a-z]{{3,9}},? )?({_DAY}[ /-]?{_MONTH}|{_MONTH}([ -]{_DAY})?),?[ /-
 
 
 def order_evidence(cells: pd.Series) -> dict[str, pd.Series]:
-    """The cells that start with the day ("dmy"), those that start with the month ("mdy"), and those that may do either ("?")."""
+    """The cells that start with the day ("dmy"), with the month ("mdy"), and that may do either ("?")."""
     parts = as_text(cells).str.extract(f"^{_YEAR_LAST}(?:$|[ T,])")
     first, second = parts["first"].astype(float), parts["second"].astype(float)
     day_first = (first > 12) | (parts["mark"] == ".")  # No country that writes dates with points puts the month first.

@@ -141,7 +141,7 @@ class Schema:
                     raise _at_cell(
                         what,
                         theirs,
-                        f"is written in another way than the pool's, so {tidy(unsure.iloc[0])!r} is ambiguous; write both tables alike",
+                        f"is not written as in the pool, so {tidy(unsure.iloc[0])!r} is ambiguous",
                     )
             notes += [f"In {what}: {note}" for note in _unread(column, words)]
         return notes
@@ -240,7 +240,7 @@ def _with_formats(
 
 
 def _vote(name: str, evidence: dict[str, Evidence]) -> str | None:
-    """The convention that most of a column's own cells show, or else the only one that the table's other columns show."""
+    """The convention that most of a column's own cells show, or else the only one that other columns show."""
     own = {convention: len(cells) for convention, cells in evidence[name].items() if convention != "?"}
     if any(own.values()):
         return max(own, key=own.__getitem__)
@@ -254,9 +254,8 @@ def _unread(column: Column, unread: pd.Series) -> list[str]:
     if words.empty:
         return []
     examples = listed((repr(word[:20]) for word in words.value_counts().index), 3)
-    return [
-        f"Taken as missing in {column.name}, {len(words):,} of whose cells hold no {column.kind}: {examples}; the first is at {_place(words)}."
-    ]
+    count = f"{len(words):,} cell" + "s" * (len(words) > 1)
+    return [f"Taken as missing in {column.name}: {count} with no {column.kind}, from {_place(words)} on: {examples}."]
 
 
 def _place(cells: pd.Series) -> str:
