@@ -15,7 +15,7 @@ from ital_jax._compile import differentiate_as
 LANES = 32  # A loop whose length is no multiple of this ends in slow scalar steps.
 
 
-def room(values: int) -> int:
+def block_values(values: int) -> int:
     """The values in a block: as many as suit a CPU's cache, or more on an accelerator, where launches are the cost."""
     return values if jax.default_backend() == "cpu" else 32 * values
 

@@ -4,7 +4,7 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float, Shaped
 
-from ital_jax._blocks import map_blocks, room
+from ital_jax._blocks import block_values, map_blocks
 from ital_jax._compile import jit
 
 _CELLS, _DIRECTIONS = 6, 12
@@ -37,4 +37,4 @@ def gradient_histograms(
         shape /= jnp.linalg.norm(shape, axis=1, keepdims=True) + 1e-3
         return jnp.hstack([shape, pool(planes) / (2 * _CELLS * planes.shape[1] ** 0.5)])
 
-    return map_blocks(block, images, low, high, size=room(2**16) // (images.shape[1] * images.shape[2]))
+    return map_blocks(block, images, low, high, size=block_values(2**16) // (images.shape[1] * images.shape[2]))

@@ -9,7 +9,7 @@ from jaxtyping import Array, Float, Int
 from scipy import sparse
 from scipy.linalg import lapack
 
-from ital_jax._blocks import map_blocks, room
+from ital_jax._blocks import block_values, map_blocks
 from ital_jax._compile import jit
 from ital_jax._numerics import squared_distances, transposed
 from ital_jax.features._scaling import typical_distance
@@ -27,7 +27,7 @@ def _search(x: Array, nodes: Array, count: int) -> tuple[Array, Array]:
         nearest = lax.top_k(-squared_distances(x, transposed(nodes)), count)[1]
         return nearest, ((x[:, None] - nodes[nearest]) ** 2).sum(-1)  # The product's rounding would hide a 0.
 
-    return map_blocks(block, x, nodes, size=room(256))
+    return map_blocks(block, x, nodes, size=block_values(256))
 
 
 def _neighbours(x: Matrix, nodes: Matrix) -> tuple[Int[np.ndarray, "points count"], Float[np.ndarray, "points count"]]:

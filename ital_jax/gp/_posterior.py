@@ -7,7 +7,7 @@ import jax.numpy as jnp
 from jax import lax
 from jaxtyping import Array, Bool, Float
 
-from ital_jax._blocks import map_blocks, room
+from ital_jax._blocks import block_values, map_blocks
 from ital_jax._compile import differentiate_as, jit
 from ital_jax._numerics import matmul
 from ital_jax.gp._kernels import Kernel, Points
@@ -69,7 +69,7 @@ def cross(posterior: Posterior, a: Marginals, b: Marginals) -> Float[Array, "a b
 
 def map_points(function: Callable[[Marginals], Any], posterior: Posterior, x: Points) -> Any:
     """`function` of the marginals at `x`, block by block."""
-    size = max(2 * room(_BLOCK) // max(*posterior.x.shape, 32), 512)
+    size = max(2 * block_values(_BLOCK) // max(*posterior.x.shape, 32), 512)
     return map_blocks(lambda x, posterior: function(marginals(posterior, x)), x, posterior, size=size)
 
 
@@ -84,7 +84,7 @@ def map_pairs(
         candidates = marginals(posterior, x)
         return function(candidates, target, cross(posterior, target, candidates))
 
-    size = max(room(_BLOCK) // max(len(target), *posterior.x.shape, 16), min(len(posterior.x), 512), 128)
+    size = max(block_values(_BLOCK) // max(len(target), *posterior.x.shape, 16), min(len(posterior.x), 512), 128)
     return map_blocks(block, pool, posterior, marginals(posterior, target), size=size)
 
 

@@ -4,7 +4,7 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Float, PRNGKeyArray
 
-from ital_jax._blocks import map_blocks, room
+from ital_jax._blocks import block_values, map_blocks
 from ital_jax._compile import jit
 from ital_jax._numerics import matmul
 from ital_jax.gp._kernels import Kernel, Points
@@ -19,7 +19,7 @@ def prior_draws(key: PRNGKeyArray, kernel: Kernel, x: Points, n: int, features: 
         basis = kernel.features(feature_key, x, features)
         return matmul(basis, jax.random.normal(weight_key, (basis.shape[1], n), x.dtype))
 
-    return map_blocks(block, x, key, kernel, size=max(room(2**19) // features, 4 * n))
+    return map_blocks(block, x, key, kernel, size=max(block_values(2**19) // features, 4 * n))
 
 
 @jit("n", "features")

@@ -3,7 +3,7 @@
 import jax.numpy as jnp
 from jaxtyping import Array, Float, ScalarLike
 
-from ital_jax._blocks import map_blocks, room
+from ital_jax._blocks import block_values, map_blocks
 from ital_jax._checks import check_name
 from ital_jax._compile import jit
 from ital_jax._numerics import matmul, widen
@@ -48,7 +48,7 @@ def falls(criterion: str, z: Rows, target: Rows) -> Values:
         left = jnp.maximum(h - explained, h * shrink)  # Cauchy-Schwarz bounds what rounding could make negative.
         return h.max() - left.max(1) if criterion == "G" else jnp.log1p(explained / (1 + left)).mean(1)
 
-    return map_blocks(block, z, target, size=max(room(2**19) // len(target), 16))
+    return map_blocks(block, z, target, size=max(block_values(2**19) // len(target), 16))
 
 
 @jit("criterion")

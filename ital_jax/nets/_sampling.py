@@ -10,7 +10,7 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Float, PRNGKeyArray, PyTree, ScalarLike
 
-from ital_jax._blocks import map_blocks, room
+from ital_jax._blocks import block_values, map_blocks
 from ital_jax._checks import check_count
 from ital_jax._compile import jit
 
@@ -56,7 +56,7 @@ def _block(x: Inputs, variables: PyTree, samples: int = 1) -> int:
     """How many examples keep a block's activations in the cache. An image's far outnumber its pixels."""
     widths = (leaf.shape[-1] for leaf in jax.tree.leaves(variables) if jnp.ndim(leaf))
     width, layers = max(math.prod(x.shape[1:]), *widths, 1), 32 if x.ndim > 2 else 1
-    return room(_ACTIVATIONS) // (width * max(samples, layers))
+    return block_values(_ACTIVATIONS) // (width * max(samples, layers))
 
 
 @jit("module")

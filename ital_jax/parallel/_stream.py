@@ -10,7 +10,7 @@ from jax.experimental import multihost_utils
 from jaxtyping import ArrayLike, Float, Int
 
 from ital_jax import scores, select
-from ital_jax._blocks import even_block, room
+from ital_jax._blocks import block_values, even_block
 from ital_jax._checks import check_count
 from ital_jax.parallel._devices import shard
 
@@ -54,7 +54,7 @@ def stream(
     check_count("the pool's size", size, 0)
     assert size is not None
     if block is None:
-        rows = _ROWS if callable(pool) else room(_VALUES) * size // max(math.prod(pool.shape), 1)
+        rows = _ROWS if callable(pool) else block_values(_VALUES) * size // max(math.prod(pool.shape), 1)
         block = max(even_block(size, rows * len(devices)), 1)
     check_count("block", block)
     block = block if callable(pool) else max(min(block, size), 1)

@@ -7,7 +7,7 @@ import jax.numpy as jnp
 from jax import lax
 from jaxtyping import Array, Float, Int
 
-from ital_jax._blocks import LANES, map_blocks, room, round_up
+from ital_jax._blocks import LANES, block_values, map_blocks, round_up
 from ital_jax._compile import differentiate_as, jit
 from ital_jax._numerics import sum_down, widen
 from ital_jax.scores._grid import Labels, Rows, at_best_sample, map_grid, pairs
@@ -95,7 +95,7 @@ def contending_regrets(pool: Pool, seen: Outlook, reduction: str) -> Table:
     bounds S from above. A candidate's highest bound is computed exactly, then every other that is still above it.
     """
     classes = pool.shape[2]
-    if classes < 8 or pool[0].size <= room(STEP) or seen.log_probs.size < _WORTH_BOUNDING:
+    if classes < 8 or pool[0].size <= block_values(STEP) or seen.log_probs.size < _WORTH_BOUNDING:
         return regrets(flat(pool), seen, reduction).reshape(pool.shape[1:])
     ceilings = jnp.exp(seen.log_probs.max(2))
     kept, likeliest = lax.top_k(ceilings, math.isqrt(classes - 2))
@@ -115,12 +115,14 @@ def contending_regrets(pool: Pool, seen: Outlook, reduction: str) -> Table:
         highest = bounds == bounds.max(1, keepdims=True)
         return lax.fori_loop(0, 2, refine, (jnp.full_like(bounds, -jnp.inf), highest))[0]
 
-    return map_blocks(block, pool, seen, rough, tight, size=max(room(2**20) // (len(pool) * classes), 256), axis=1)
+    return map_blocks(
+        block, pool, seen, rough, tight, size=max(block_values(2**20) // (len(pool) * classes), 256), axis=1
+    )
 
 
 def _fill(table: Table, wanted: Array, pool: Pool, seen: Outlook, reduction: str) -> Table:
     """`table` with its `wanted` entries computed, a fixed number at a time."""
-    width = min(round_up(pool.shape[1], LANES), room(STEP))
+    width = min(round_up(pool.shape[1], LANES), block_values(STEP))
     (entries,) = jnp.nonzero(wanted.ravel(), size=wanted.size + width, fill_value=wanted.size)
 
     def step(index: Array, table: Array) -> Array:

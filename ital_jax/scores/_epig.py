@@ -7,7 +7,7 @@ import jax.numpy as jnp
 from jax import lax
 from jaxtyping import Array, Float, Int
 
-from ital_jax._blocks import even_block, map_blocks, room
+from ital_jax._blocks import block_values, even_block, map_blocks
 from ital_jax._compile import differentiate_as, jit
 from ital_jax._numerics import excess_log, matmul, products, sum_across, sum_down, widen
 from ital_jax.scores._information import as_information
@@ -38,7 +38,7 @@ def epig(pool: Pool, target: Target, *, log_weights: Weights | None = None) -> S
     def terms(pairs: Array, weights: Weights, columns: _Columns) -> Array:
         return _information(_ratios(pairs, weights), columns)
 
-    size = room(_JOINT) // max(columns.marginals.shape[1], len(pool) // 2, 64)
+    size = block_values(_JOINT) // max(columns.marginals.shape[1], len(pool) // 2, 64)
     total = map_blocks(terms, flat(pool), weights, columns, size=size, axis=1)
     return as_information(sum_across(total.reshape(pool.shape[1:])) / target.shape[1], pool)
 
@@ -78,7 +78,7 @@ def _columns(target: Target, weights: Weights) -> _Columns:
     the target's BALD are left out.
     """
     ratios, marginals = _ratios(flat(target), weights)
-    size = even_block(len(marginals), room(_COLUMNS))
+    size = even_block(len(marginals), block_values(_COLUMNS))
     extra, needed = -len(marginals) % size, jnp.array(len(marginals))
     if target.shape[2] >= 32 and size < len(marginals):
         bounds = lax.stop_gradient(marginals * matmul(weights, excess_log(ratios)))

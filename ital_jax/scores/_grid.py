@@ -10,7 +10,7 @@ import numpy as np
 from jax import lax
 from jaxtyping import Array, Float, PyTree
 
-from ital_jax._blocks import LANES, even_block, map_blocks, room, round_up
+from ital_jax._blocks import LANES, block_values, even_block, map_blocks, round_up
 from ital_jax._compile import differentiate_as
 from ital_jax._numerics import widen
 from ital_jax.scores._pnml import reduction_steps
@@ -39,11 +39,15 @@ def map_grid(
         width += LANES * (width % 512 == 0)  # Rows that lie a power of two apart evict each other from the cache.
         ready = prepare(jnp.pad(widen(rows), ((0, 0), (0, width - count))), shared)
         table = map_blocks(
-            lambda *block: each(normalizers(*block)), target, ready, shared, size=room(_GRID) // (width * classes)
+            lambda *block: each(normalizers(*block)),
+            target,
+            ready,
+            shared,
+            size=block_values(_GRID) // (width * classes),
         )
         return combine(table)[:count]
 
-    size = max(room(_GRID) // max(targets * classes, len(rows), 16), 480)
+    size = max(block_values(_GRID) // max(targets * classes, len(rows), 16), 480)
     return map_blocks(block, rows, target, shared, size=size, axis=1)
 
 

@@ -7,7 +7,7 @@ import jax.numpy as jnp
 from jax import lax
 from jaxtyping import Array, Float, Inexact, PyTree
 
-from ital_jax._blocks import LANES, fold, map_blocks, room, sum_rows
+from ital_jax._blocks import LANES, block_values, fold, map_blocks, sum_rows
 from ital_jax._compile import differentiate_as
 from ital_jax._numerics import widen
 
@@ -92,4 +92,4 @@ def summarize(
         return finish(fold(read, count, maximum).reshape(len(rows), classes))
 
     whole = points if points * classes % LANES == 0 or points < LANES else points - points % LANES
-    return map_blocks(block, jnp.arange(points), flat(samples), size=min(room(_PAIRS) // classes, whole))
+    return map_blocks(block, jnp.arange(points), flat(samples), size=min(block_values(_PAIRS) // classes, whole))

@@ -7,7 +7,7 @@ import jax.numpy as jnp
 from jax import lax
 from jaxtyping import Array, Float, ScalarLike
 
-from ital_jax._blocks import fold, map_blocks, max_rows, room, sum_rows
+from ital_jax._blocks import block_values, fold, map_blocks, max_rows, sum_rows
 from ital_jax._compile import jit
 from ital_jax._numerics import products, sum_across, sum_down, widen
 from ital_jax.scores._grid import Labels, Pairs, Rows, map_grid, pairs
@@ -62,7 +62,7 @@ def _normalizers(seen: _Target, answers: tuple[Rows, Rows, Array], beta: Array) 
     quick = sum_down(means.reshape(shape))
 
     def in_logs() -> Array:
-        means = map_blocks(_means_in_logs, pairs(seen.log_probs), rows, beta, size=room(2**22) // rows.size)
+        means = map_blocks(_means_in_logs, pairs(seen.log_probs), rows, beta, size=block_values(2**22) // rows.size)
         return sum_down(means.reshape(shape))
 
     return lax.cond(quick.max() < 1.5 * shape[1], lambda: quick, jax.checkpoint(in_logs)) * possible

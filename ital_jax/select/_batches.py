@@ -10,7 +10,7 @@ import jax.numpy as jnp
 from jax import lax
 from jaxtyping import Array, Bool, Float, Int, PRNGKeyArray
 
-from ital_jax._blocks import map_blocks, room
+from ital_jax._blocks import block_values, map_blocks
 from ital_jax._checks import check_count
 from ital_jax._compile import jit
 from ital_jax._numerics import matmul, products, widen, xlogx
@@ -90,7 +90,9 @@ def batch_bald(key: PRNGKeyArray, pool: Pool, n: int, *, labellings: int = 10_00
         def block(pairs: Array, probs: Array, posteriors: Array) -> Array:
             return -matmul(probs, xlogx(products(posteriors, jnp.exp(pairs))))
 
-        terms = map_blocks(block, flat(pool), probs, jnp.exp(posteriors), size=room(2**20) // len(so_far), axis=1)
+        terms = map_blocks(
+            block, flat(pool), probs, jnp.exp(posteriors), size=block_values(2**20) // len(so_far), axis=1
+        )
         return terms.reshape(pool.shape[1:]).sum(1) - noise
 
     return _grow(pool, n, labellings, where, score, _resampler(key, labellings))

@@ -4,7 +4,7 @@ import jax.numpy as jnp
 from jax import lax
 from jaxtyping import Array, Bool, Float, Int
 
-from ital_jax._blocks import map_blocks, max_rows, room
+from ital_jax._blocks import block_values, map_blocks, max_rows
 from ital_jax._checks import check_count
 from ital_jax._compile import jit
 from ital_jax._numerics import FEW_FEATURES, argmax, squared_distances, tiles, transposed, widen
@@ -23,7 +23,7 @@ def _nearest(points: Features, centres: Features, origin: Array) -> Float[Array,
 
     if not len(centres):
         return jnp.full(len(points), jnp.inf, origin.dtype)
-    return map_blocks(block, points, centres - origin, origin, size=max(room(2**18) // max(centres.shape), 256))
+    return map_blocks(block, points, centres - origin, origin, size=max(block_values(2**18) // max(centres.shape), 256))
 
 
 def _check(pool: Features, n: int, *others: Features) -> None:

@@ -4,7 +4,7 @@ import jax.numpy as jnp
 from jax import lax
 from jaxtyping import Array, Bool, Int
 
-from ital_jax._blocks import map_blocks, room
+from ital_jax._blocks import block_values, map_blocks
 from ital_jax._checks import check_count
 from ital_jax._compile import jit
 from ital_jax.scores._dial import STEP, Outlook, answers, contending_regrets, dial, outlook, regret_now, regrets
@@ -41,7 +41,7 @@ def leading_dial(pool: Pool, target: Target, n: int, *, reduction: str = "mean_l
     def bound(pool: Pool, seen: Outlook) -> Scores:
         return regrets(answers(pool, _flattest_labels(pool)), seen, reduction)
 
-    step = min(max(room(STEP) // classes, n // 4, 16), candidates)
+    step = min(max(block_values(STEP) // classes, n // 4, 16), candidates)
     queue = min(step * max(candidates // (32 * step), 8), candidates)
 
     def can_win(bound: Array, row: Array, best: tuple[Array, Array]) -> Array:
@@ -66,7 +66,7 @@ def leading_dial(pool: Pool, target: Target, n: int, *, reduction: str = "mean_l
         )
         return done >= queue, bounds.at[order].set(0), best
 
-    bounds = now - map_blocks(bound, pool, seen, size=max(room(2**21) // (len(pool) * classes), 256), axis=1)
+    bounds = now - map_blocks(bound, pool, seen, size=max(block_values(2**21) // (len(pool) * classes), 256), axis=1)
     start = (True, jnp.where(allowed, bounds, 0), (jnp.zeros(n, now.dtype), jnp.full(n, -1, jnp.int32)))
     scores, rows = lax.while_loop(lambda state: state[0], finish_highest, start)[2]
     return jnp.where(allowed, jnp.zeros_like(bounds).at[rows].max(scores), -1).astype(pool.dtype)

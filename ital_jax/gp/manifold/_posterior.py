@@ -9,7 +9,7 @@ from jax import lax
 from jax.scipy.linalg import solve_triangular
 from jaxtyping import Array, Bool, Float, Int, PRNGKeyArray, ScalarLike
 
-from ital_jax._blocks import map_blocks, room
+from ital_jax._blocks import block_values, map_blocks
 from ital_jax._compile import jit
 from ital_jax._numerics import matmul
 from ital_jax.gp._kernels import Points, matern
@@ -168,7 +168,7 @@ def predict(posterior: Posterior, x: Points) -> tuple[Float[Array, "points class
         at = view(posterior, x)
         return class_log_probs(posterior, at, posterior.sharpness), at.relevance
 
-    return map_blocks(block, x, posterior, size=room(BLOCK))
+    return map_blocks(block, x, posterior, size=block_values(BLOCK))
 
 
 @jit("n")

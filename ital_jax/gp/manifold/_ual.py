@@ -6,7 +6,7 @@ import jax.numpy as jnp
 from jax import lax
 from jaxtyping import Array, Float, Int
 
-from ital_jax._blocks import map_blocks, room
+from ital_jax._blocks import block_values, map_blocks
 from ital_jax._compile import jit
 from ital_jax._numerics import matmul
 from ital_jax.gp._kernels import Points
@@ -73,7 +73,7 @@ def ual(posterior: Posterior, pool: Points, references: Columns, targets: int) -
     def block(x: Points, importance: Array, *shared: Any) -> Array:
         return _gain(_terms(x, *shared), importance)
 
-    return map_blocks(block, pool, importance, posterior, references, projection, size=room(BLOCK) // 4)
+    return map_blocks(block, pool, importance, posterior, references, projection, size=block_values(BLOCK) // 4)
 
 
 @jit("room")
