@@ -1,7 +1,9 @@
-"""Checks of names and counts, worded the same everywhere."""
+"""Checks of names, counts and shapes, worded the same everywhere."""
 
 from collections.abc import Collection
 from numbers import Integral
+from types import EllipsisType
+from typing import Any
 
 
 def check_name(kind: str, name: object, valid: Collection[str]) -> None:
@@ -14,3 +16,14 @@ def check_count(what: str, value: object, least: int = 1, most: int | None = Non
     if not whole or value < least or (most is not None and value > most):  # type: ignore[operator]
         valid = f"of at least {least}" if most is None else f"from {least} to {most}"
         raise ValueError(f"{what} must be a whole number {valid}, not {value}")
+
+
+def check_shape(name: str, array: Any, expected: tuple[int | None | EllipsisType, ...]) -> None:
+    """Raise a ValueError unless `array` has this shape. `None` stands for any size, and `...` for any number of axes."""
+    import chex  # It loads JAX, which `ital --help` does without.
+
+    try:
+        chex.assert_shape(array, expected)
+    except AssertionError:
+        sizes = ", ".join("any" if size is None else "..." if size is ... else str(size) for size in expected)
+        raise ValueError(f"{name} must be shaped [{sizes}], not {list(array.shape)}") from None

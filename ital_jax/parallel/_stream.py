@@ -48,7 +48,11 @@ def stream(
         block: The rows in a block. Every block has as many, so the score compiles once.
         best: If only this many of the best are wanted, `scores.dial` may leave the other rows at 0.
         devices: See `shard`. Pass one device for a score that JAX cannot trace.
+
+    Raises:
+        ValueError: If the pool, another argument or a score holds NaN.
     """
+    _refuse_nan((args, kwargs), "the target or another argument")
     devices = devices or jax.local_devices()
     size = size if callable(pool) else pool.shape[axis]
     check_count("the pool's size", size, 0)
@@ -68,6 +72,7 @@ def stream(
             part = pool(np.arange(offset, offset + block) % size)
         else:
             part = pool[(*[slice(None)] * axis, slice(offset, offset + block))]
+        _refuse_nan(part, f"the pool's rows {offset} to {min(offset + block, size) - 1}")
         return score(part, *args, **kwargs), slice(first - offset, size - offset)
 
     pending = []
@@ -76,6 +81,14 @@ def stream(
         if len(pending) > 1:
             yield _checked(*pending.pop(0), block)
     yield from (_checked(*last, block) for last in pending)
+
+
+def _refuse_nan(values: Any, where: str) -> None:
+    """DIAL compares samples, and a comparison drops a NaN, so checking the scores is not enough."""
+    for leaf in jax.tree.leaves(values):
+        is_float = isinstance(leaf, np.ndarray | jax.Array) and jax.dtypes.issubdtype(leaf.dtype, np.floating)
+        if is_float and np.isnan(np.asarray(leaf).max(initial=-np.inf)):
+            raise ValueError(f"expected no NaN, but found one in {where}")
 
 
 def _checked(values: ArrayLike, new: slice, block: int) -> np.ndarray:
