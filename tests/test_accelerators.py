@@ -3,7 +3,6 @@
 import inspect
 import re
 
-import catalogue
 import jax
 import numpy as np
 import oracles
@@ -11,6 +10,7 @@ import pytest
 from numpy.testing import assert_allclose
 from oracles import samples
 
+from experiments.speed import catalogue
 from ital_jax import channels, gp, linear, nets, scores, select, separators
 
 CALLS = catalogue.calls(2100, made=jax.eval_shape)

@@ -76,7 +76,7 @@ def test_notebooks_keep_their_pictures_and_show_no_warnings():
 
 
 def test_experiments_and_notebooks_use_public_names():
-    sources = [*ROOT.glob("experiments/*.py"), *ROOT.glob("notebooks/*.ipynb")]
+    sources = [*ROOT.glob("experiments/**/*.py"), *ROOT.glob("notebooks/*.ipynb")]
     assert [
         path.name for path in sources if re.search(r"ital_jax[\w.]*\._[a-z]", path.read_text(encoding="utf-8"))
     ] == []

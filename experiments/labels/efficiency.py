@@ -6,10 +6,10 @@ A saving is the geometric mean of the best peer's calls over ours, to its accura
 from functools import cache, partial
 
 import numpy as np
-from common import figure, publish, save, stored
-from efficiency_peers import peers
-from efficiency_tasks import CALLS, RELEVANT, make
 
+from experiments.common import figure, publish, save, stored
+from experiments.labels.efficiency_peers import peers
+from experiments.labels.efficiency_tasks import CALLS, RELEVANT, make
 from ital_jax import IRRELEVANT, Learner, models, simulate
 
 SEEDS, ABLATION_SEEDS = 10, 5

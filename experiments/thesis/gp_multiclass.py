@@ -2,9 +2,9 @@
 
 import jax
 import numpy as np
-from common import publish, spread
 from scipy.stats import spearmanr
 
+from experiments.common import publish, spread
 from ital_jax import datasets, features, gp, scores
 from ital_jax.gp import one_vs_rest
 

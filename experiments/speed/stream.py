@@ -9,9 +9,9 @@ import time
 from pathlib import Path
 
 import numpy as np
-from common import machine, publish
-from posteriors import draw
 
+from experiments.common import machine, publish
+from experiments.speed.posteriors import draw
 from ital_jax import parallel, scores
 
 M, C, K, PART = 100, 10, 100, 50_000
@@ -50,7 +50,9 @@ def measure(kind):
         pool.flush()
         np.save(f"{folder}/target.npy", draw(0, kind, M, K, C))
         for size in (100_000, 1_000_000):
-            (first, *warm), peak = json.loads(subprocess.check_output([sys.executable, __file__, folder, str(size)]))
+            (first, *warm), peak = json.loads(
+                subprocess.check_output([sys.executable, "-m", __spec__.name, folder, str(size)])
+            )
             times = {"first, s": f"{first:.1f}", "warm, s": ", ".join(f"{seconds:.2f}" for seconds in warm)}
             yield {"samples": kind, "candidates": f"{size:,}", **times, "peak, GB": f"{peak:.2f}"}
 

@@ -9,7 +9,8 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from common import machine, publish
+
+from experiments.common import machine, publish
 
 
 def blobs(rows, features):

@@ -6,8 +6,8 @@ The thesis does not give its label boundaries. Ours is x₂ = 0.6 sin(2π x₁),
 from functools import partial
 
 import numpy as np
-from common import compare, errors_at, figure, publish, save
 
+from experiments.common import compare, errors_at, figure, publish, save
 from ital_jax import Learner, datasets, gp, models, report, simulate
 
 SEEDS = 20

@@ -3,8 +3,8 @@
 from functools import partial
 
 import numpy as np
-from common import compare, errors_at, figure, publish, save, spread
 
+from experiments.common import compare, errors_at, figure, publish, save, spread
 from ital_jax import datasets, report, sweeps
 
 SEEDS, CALLS = 20, 50

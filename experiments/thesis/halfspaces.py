@@ -5,9 +5,9 @@ from functools import partial
 import jax
 import jax.numpy as jnp
 import numpy as np
-from common import figure, publish, save
 from sklearn.svm import LinearSVC
 
+from experiments.common import figure, publish, save
 from ital_jax import channels, separators
 
 TRIALS = 40

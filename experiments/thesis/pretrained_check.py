@@ -4,9 +4,9 @@ import numpy as np
 import timm
 import torch
 import transformers
-from common import publish
 from sklearn.datasets import load_sample_images
 
+from experiments.common import publish
 from ital_jax import features, nets
 
 TEXTS = ["Where is my parcel?", "", "Ça va très bien, merci.", "A much longer sentence, repeated. " * 9]

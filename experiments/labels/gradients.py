@@ -3,8 +3,8 @@
 import jax
 import jax.numpy as jnp
 import numpy as np
-from common import publish, spread
 
+from experiments.common import publish, spread
 from ital_jax import datasets, features, gp, linear, select
 
 SEEDS = 20

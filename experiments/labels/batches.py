@@ -1,9 +1,9 @@
 """Joint batches on pools in which every row appears five times, against picking one row at a time."""
 
 import numpy as np
-from common import publish, stored
-from efficiency_tasks import CALLS, make
 
+from experiments.common import publish, stored
+from experiments.labels.efficiency_tasks import CALLS, make
 from ital_jax import Learner, simulate
 
 SEEDS = 10

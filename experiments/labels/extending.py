@@ -2,7 +2,7 @@
 
 import re
 
-from common import RESULTS, publish
+from experiments.common import RESULTS, publish
 
 if __name__ == "__main__":
     page, found = (RESULTS.parent / "extending.md").read_text(encoding="utf-8"), {}

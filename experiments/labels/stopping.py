@@ -1,9 +1,9 @@
 """Whether `Learner.expected_error` tracks the true error, and whether the confidence is calibrated."""
 
 import numpy as np
-from common import publish, spread, stored
-from efficiency_tasks import RELEVANT, make
 
+from experiments.common import publish, spread, stored
+from experiments.labels.efficiency_tasks import RELEVANT, make
 from ital_jax import Learner, simulate
 
 SEEDS, CALLS = 5, (10, 20, 60, 120)

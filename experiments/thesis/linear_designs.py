@@ -1,8 +1,8 @@
 """The linear designs, when the target lies near a subspace that is a small part of the pool's."""
 
 import numpy as np
-from common import publish, spread
 
+from experiments.common import publish, spread
 from ital_jax import linear
 
 SEEDS, FEATURES, SIZES = 20, 20, (5, 10, 20, 40)

@@ -4,14 +4,13 @@ from functools import partial
 
 import jax
 import numpy as np
-import peers
-import peers_nets
-from posteriors import draw
 from skactiveml.classifier import SklearnClassifier
 from skactiveml.pool import Badge, UncertaintySampling
 from sklearn.linear_model import LogisticRegression
-from speed_grid_common import Cell, crossings
 
+from experiments.speed import peers, peers_nets
+from experiments.speed.grid_common import Cell, crossings
+from experiments.speed.posteriors import draw
 from ital_jax import Learner, models, nets, select
 
 KEY = jax.random.key(0)

@@ -3,9 +3,9 @@
 import jax
 import jax.numpy as jnp
 import numpy as np
-from common import figure, publish, save, spread
 from scipy.special import rel_entr
 
+from experiments.common import figure, publish, save, spread
 from ital_jax import channels, separators
 from ital_jax.separators import Threshold, binary_channel
 

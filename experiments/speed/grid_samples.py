@@ -4,10 +4,10 @@ from functools import partial
 
 import jax
 import numpy as np
-import peers
-from posteriors import draw
-from speed_grid_common import LARGE, Cell, close, crossings
 
+from experiments.speed import peers
+from experiments.speed.grid_common import LARGE, Cell, close, crossings
+from experiments.speed.posteriors import draw
 from ital_jax import scores, select
 
 BETA = 2.0

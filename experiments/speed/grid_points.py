@@ -5,11 +5,10 @@ from functools import partial
 import GPy
 import jax
 import numpy as np
-import peers
-import peers_gp
 import torch
-from speed_grid_common import LARGE, Cell, close, crossings
 
+from experiments.speed import peers, peers_gp
+from experiments.speed.grid_common import LARGE, Cell, close, crossings
 from ital_jax import gp, linear, select
 
 WORKS = ("gp.fit", "gp.predict", "gp.bald", "gp.ual", "gp.ial", "grad gp.ual", "linear.design", "coreset")

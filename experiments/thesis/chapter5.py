@@ -1,4 +1,4 @@
-"""Figures 5.1 to 5.6 and Tables 5.1 to 5.3: `python experiments/chapter5.py mnist`, `emnist` or `cifar10`.
+"""Figures 5.1 to 5.6 and Tables 5.1 to 5.3: `python -m experiments.thesis.chapter5 mnist`, `emnist` or `cifar10`.
 
 Without `--full` it runs a preset that fits two cores. Runs are stored under `runs/`, and the same command resumes them.
 """
@@ -10,8 +10,8 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 import typer
-from common import RESULTS, figure, publish, save, spread
 
+from experiments.common import RESULTS, figure, publish, save, spread
 from ital_jax import IRRELEVANT, datasets, report, sweeps
 
 THESIS = sweeps.Settings(protocol="thesis", criteria=("random", "coreset", "bald", "epig", "dial"), seeds=6, every=10)

@@ -8,13 +8,13 @@ import warnings
 
 import numpy as np
 import sklearn
-from efficiency_tasks import CALLS, make
 from skactiveml import pool as strategies
 from skactiveml.classifier import SklearnClassifier
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import euclidean_distances
 from sklearn.svm import SVC
 
+from experiments.labels.efficiency_tasks import CALLS, make
 from ital_jax import IRRELEVANT
 
 STRATEGIES = {

@@ -1,7 +1,6 @@
 """Chooses the CNN's training schedule, on seeds and images that no reported result uses."""
 
-from common import publish, spread
-
+from experiments.common import publish, spread
 from ital_jax import Learner, datasets, models, nets, simulate
 
 SEEDS, CALLS = range(100, 103), 60

@@ -8,8 +8,8 @@ from dataclasses import replace
 import jax.numpy as jnp
 import pandas as pd
 import typer
-from common import publish, spread, stored
 
+from experiments.common import publish, spread, stored
 from ital_jax import Learner, datasets, models, scores, simulate
 
 SETTINGS = {"digits": ("mlp", 20, 24), "mnist+fashion": ("cnn", 3, 45)}  # model, seeds, calls

@@ -1,10 +1,11 @@
 """Every public pure function, cold and warm, on few candidates and on many."""
 
-import catalogue
 import jax
 import numpy as np
 import pandas as pd
-from common import RESULTS, machine, publish, timings
+
+from experiments.common import RESULTS, machine, publish, timings
+from experiments.speed import catalogue
 
 if __name__ == "__main__":
     rows = []

@@ -2,7 +2,8 @@
 
 import torch
 import torch.nn.functional as F
-from peers import DEVICE
+
+from experiments.speed.peers import DEVICE
 
 
 def _drop(x, masks):

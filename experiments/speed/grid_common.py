@@ -6,7 +6,8 @@ from typing import Any, NamedTuple
 
 import jax
 import numpy as np
-from common import seconds, timings
+
+from experiments.common import seconds, timings
 
 LARGE = 2**22 if jax.default_backend() == "cpu" else 2**28  # values in the largest block that a peer tries
 _last = {}
@@ -30,8 +31,16 @@ class Cell(NamedTuple):
 
 
 def close(ours, theirs):
+    """Raise an AssertionError unless our first rows agree with the peer's.
+
+    Many scores are far below any fixed tolerance, so the error is also measured against the size of the peer's result.
+    """
+    theirs = np.array(theirs.tolist())
+    errors = abs(np.asarray(ours)[: len(theirs)] - theirs)
     # Rounding decides a few of DIAL's near ties, and the peers' differences of entropies are less precise than ours.
-    assert np.median(abs(np.asarray(ours)[: len(theirs)] - theirs.tolist())) < 1e-3
+    assert np.median(errors) < 1e-3, f"The median error is {np.median(errors):.2g}."
+    size = abs(theirs).mean()
+    assert errors.mean() <= 0.1 * size, f"The mean error is {errors.mean():.2g}, in results of size {size:.2g}."
 
 
 def crossings(seed, *factors):

@@ -5,17 +5,15 @@ from functools import partial
 import jax
 import jax.numpy as jnp
 import numpy as np
-import peers
-import peers_gp
-import peers_nets
 from baal.active.heuristics import BALD
 from batchbald_redux.batchbald import get_batchbald_batch
-from common import machine, publish, race, timings
 from scipy.special import log_softmax
 from skactiveml.pool import k_greedy_center
-from speed_grid_common import close
-from speed_grid_points import gpy_fit, numpy_design
 
+from experiments.common import machine, publish, race, timings
+from experiments.speed import peers, peers_gp, peers_nets
+from experiments.speed.grid_common import close
+from experiments.speed.grid_points import gpy_fit, numpy_design
 from ital_jax import gp, linear, models, nets, scores, select, separators
 
 M, C, KEY = 100, 10, jax.random.key(0)

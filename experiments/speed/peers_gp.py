@@ -4,8 +4,9 @@ import math
 
 import numpy as np
 import torch
-from peers import tensor
 from torch.special import entr, ndtr
+
+from experiments.speed.peers import tensor
 
 
 class Posterior:

@@ -1,0 +1,1 @@
+"""How many labels the learner saves, beside its peers."""

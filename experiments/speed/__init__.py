@@ -1,0 +1,1 @@
+"""Time and memory, beside PyTorch, NumPy and published libraries."""
