@@ -16,6 +16,7 @@ from ital_jax import channels, gp, linear, nets, scores, select, separators
 CALLS = catalogue.calls(2100, made=jax.eval_shape)
 # These build a kernel or a module, drive a Python oracle, check values, or are parts of the functions that are lowered.
 NOT_LOWERED = {
+    *("gp.kernel", "gp.as_kernel"),
     *("gp.rbf", "gp.matern", "gp.linear", "nets.mnist_cnn", "nets.emnist_cnn", "separators.learn_halfspace"),
     *("channels.check_transition", "gp.bayes.model", "gp.manifold.coordinates", "gp.one_vs_rest.normalize"),
 }
@@ -38,7 +39,8 @@ def lowered(call, x64=False):
 
 def test_the_catalogue_is_complete():
     public = set()
-    for module in (scores, select, nets, gp, gp.one_vs_rest, gp.bayes, gp.manifold, linear, channels, separators):
+    gaussian_processes = gp, gp.one_vs_rest, gp.bayes, gp.manifold, gp.regression
+    for module in (scores, select, nets, *gaussian_processes, linear, channels, separators):
         for name, value in inspect.getmembers(module, inspect.isfunction):
             if value.__module__.startswith(module.__name__) and not name.startswith("_"):
                 public.add(f"{module.__name__.removeprefix('ital_jax.')}.{name}")

@@ -115,6 +115,12 @@ def test_one_vs_rest_adds_up_the_binary_criteria():
     assert_allclose(
         gp.one_vs_rest.ual(stacked, CANDIDATES, U, used=used), sum(gp.ual(p, CANDIDATES, U) for p in each), atol=1e-5
     )
+    assert_allclose(
+        gp.one_vs_rest.bald(stacked, CANDIDATES, used=used), sum(gp.bald(p, CANDIDATES) for p in each), atol=1e-5
+    )
+    positive = np.stack([gp.predict(p, U) for p in each], 1)
+    predicted = np.exp(gp.one_vs_rest.log_probs(stacked, U, used=used))
+    assert_allclose(predicted[:, :3], positive / positive.sum(1, keepdims=True), atol=1e-4)
     tables = [gp.ial_normalizer(p, CANDIDATES, U) for p in each]
     now = sum(gp.ial(p, CANDIDATES, U) + table.max(1) for p, table in zip(each, tables, strict=True))
     worst = np.max([sum(table[:, int(c == j)] for c, table in enumerate(tables)) for j in range(3)], 0)

@@ -76,6 +76,7 @@ def test_exchanges_come_close_to_enumeration(criterion):
     greedy, exchanged = (np.array([excess(seed, sweeps) for seed in range(20)]) for sweeps in (0, 5))
     assert (exchanged <= greedy + 1e-5).all()
     assert np.mean(exchanged < 1e-5) >= 0.7
+    assert exchanged.sum() < greedy.sum()
 
 
 def test_a_large_pool_is_its_own_target():
@@ -114,6 +115,20 @@ def test_ual_and_bald_from_the_joint_gaussian():
 def test_v_bounds_ual_and_g_bounds_v(seed):
     ual, v, g = (linear.objective(rows(seed, 4), name, rows(seed + 1, 6)) for name in ("UAL", "V", "G"))
     assert ual <= np.log1p(v) <= v <= g
+
+
+@pytest.mark.parametrize(
+    ("call", "name"),
+    [
+        (lambda: linear.fit(rows(0, 5), rows(1, 5)), "y"),
+        (lambda: linear.score(rows(0, 5), target=rows(1, 5, 2)), "target"),
+        (lambda: linear.design(rows(0, 5), 2, labelled=rows(1, 5)[0]), "labelled"),
+        (lambda: linear.design(rows(0, 5), 2, where=np.ones(4, bool)), "where"),
+    ],
+)
+def test_a_wrong_shape_is_refused_by_name(call, name):
+    with pytest.raises(ValueError, match=f"^{name} must be shaped"):
+        call()
 
 
 def test_the_learner_does_regression():

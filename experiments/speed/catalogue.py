@@ -30,6 +30,7 @@ def calls(n: int, made: Callable = lambda function, *arguments: function(*argume
         made(gp.fit, kernel, labelled, binary),
         made(lambda: gp.one_vs_rest.fit(kernel, labelled, y, 3)),
     )
+    numbers = made(gp.regression.fit, kernel, labelled, labelled[:, 0], 0.1)
     draws = gp.bayes.Draws(kernel, labelled, y >= 0, normal(100, 2), normal(100, 48))
     regression, prior, training = (
         made(linear.fit, labelled, normal(48)),
@@ -73,6 +74,13 @@ def calls(n: int, made: Callable = lambda function, *arguments: function(*argume
         **each(gp, "latent predict log_probs entropy bald", posterior, x),
         **each(gp, "covariance ual ial ial_normalizer", posterior, x, u),
         **each(gp, "latent_samples samples", KEY, posterior, x, n=40),
+        **each(gp.regression, "fit learn", kernel, labelled, labelled[:, 0], 0.1),
+        **each(gp.regression, "predict bald", numbers, x),
+        **each(gp.regression, "ual ial", numbers, x, u),
+        **each(gp.regression, "batch", numbers, x, u, n=8),
+        **each(gp.regression, "samples", KEY, numbers, x, n=40),
+        **each(scores, "gaussian_bald", jnp.exp(pool[..., :2])),
+        **each(scores, "gaussian_epig", jnp.exp(pool[..., :2]), jnp.exp(target[..., :2])),
         **each(gp.one_vs_rest, "fit", kernel, labelled, y, classes=3),
         **each(gp.one_vs_rest, "log_probs bald", several, x),
         **each(gp.one_vs_rest, "ual ial", several, x, u),

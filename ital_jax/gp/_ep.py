@@ -7,10 +7,11 @@ from jax import lax
 from jax.scipy.linalg import solve_triangular
 from jaxtyping import Array, Bool, Float, Shaped
 
+from ital_jax._checks import check_shape
 from ital_jax._compile import jit
 from ital_jax._fixed_point import fixed_point
 from ital_jax._numerics import matmul, widen
-from ital_jax.gp._kernels import Kernel, Points
+from ital_jax.gp._kernels import Kernel, Points, takes_kernel
 from ital_jax.gp._labels import binary_labels
 from ital_jax.gp._posterior import Posterior
 from ital_jax.gp._probit import log_cdf, site
@@ -69,17 +70,24 @@ def log_marginal(gram: Gram, signs: Labels, sites: Sites) -> Float[Array, ""]:
     return (likelihood + (correction - q.whitened**2) / 2 - jnp.log(q.cholesky.diagonal())).sum()
 
 
+def training_points(x: Points, where: Mask | None) -> tuple[Points, Mask]:
+    """The points, with a copy of a real one in each row of padding, and which rows are real."""
+    check_shape("x", x, (None, None))
+    x, where = widen(x), jnp.ones(len(x), bool) if where is None else jnp.asarray(where, bool)
+    check_shape("where", where, x.shape[:1])
+    if not len(x):
+        return x, where
+    return jnp.where(where[:, None], x, jnp.where(where.any(), x[where.argmax()], 0)), where
+
+
 def training_set(x: Points, y: Labels, where: Mask | None) -> tuple[Points, Labels]:
-    """The points, and their labels as signs. Padding gets the sign 0, and a copy of a real point."""
-    if x.ndim != 2 or y.shape[-1:] != x.shape[:1] or (where is not None and where.shape != x.shape[:1]):
-        raise ValueError(f"expected x shaped [labels, features] and y shaped [labels], got {x.shape} and {y.shape}")
-    x = widen(x)
-    signs = jnp.where(y > 0, 1, -1).astype(x.dtype)
-    if where is None or not len(x):
-        return x, signs
-    return jnp.where(where[:, None], x, jnp.where(where.any(), x[where.argmax()], 0)), signs * where
+    """`training_points`, and their labels as signs. Padding gets the sign 0."""
+    x, where = training_points(x, where)
+    check_shape("y", y, (*y.shape[:-1], len(x)))
+    return x, jnp.where(y > 0, 1, -1).astype(x.dtype) * where
 
 
+@takes_kernel
 @binary_labels
 @jit()
 def fit(kernel: Kernel, x: Points, y: Labels, *, where: Mask | None = None, sites: Sites | None = None) -> Posterior:
@@ -92,6 +100,7 @@ def fit(kernel: Kernel, x: Points, y: Labels, *, where: Mask | None = None, site
         ValueError: A label is not 0 or 1. Traced labels cannot be seen, and there any above 0 counts as 1.
     """
     x, signs = training_set(x, y, where)
+    check_shape("y", y, (len(x),))
     gram = kernel(x, x)
     start = jnp.zeros((2, len(x)), x.dtype) if sites is None else lax.stop_gradient(sites * abs(signs))
     # The posterior variance is a difference of two numbers of the prior's size, which limits its precision.

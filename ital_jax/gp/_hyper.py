@@ -1,34 +1,42 @@
-"""The prior over a kernel's hyperparameters, and their most probable values."""
+"""The most probable hyperparameters of a kernel."""
 
-from dataclasses import replace
+from collections.abc import Callable
+from typing import TypeVar
 
 import jax
 import jax.numpy as jnp
 from jax import lax
-from jaxtyping import Array, Float, Shaped
+from jaxtyping import Array, Shaped
 
 from ital_jax._compile import jit
 from ital_jax._fixed_point import relax
 from ital_jax.gp._ep import Mask, log_marginal, sweep, training_set
-from ital_jax.gp._kernels import Kernel, Points
+from ital_jax.gp._kernels import Kernel, LogScales, Points, takes_kernel
 from ital_jax.gp._labels import binary_labels
 
-_LENGTHSCALE_SPREAD, _VARIANCE_SPREAD = 0.5, 1.0  # standard deviations of the logarithms
-_STEPS = 20
+Carry = TypeVar("Carry")
 
 
-def hyperparameters(kernel: Kernel) -> int:
-    return jnp.size(kernel.lengthscale) + 1
+def climb(
+    slope: Callable[[LogScales, Carry], tuple[LogScales, Carry]], z: LogScales, carry: Carry, steps: int, growth: float
+) -> LogScales:
+    """The `z` that maximises a log-likelihood under a standard normal prior, given the likelihood's `slope`.
+
+    Resilient steps use only the gradient's signs, and so need no tuning to the number of labels. A coordinate's step
+    halves when its sign turns, and otherwise grows by `growth`, up to its first size.
+    """
+
+    def step(state: tuple, _: None) -> tuple[tuple, None]:
+        z, carry, sizes, last = state
+        gradient, carry = slope(z, carry)
+        direction = jnp.sign(gradient - z)
+        sizes = jnp.where(direction * last < 0, sizes / 2, jnp.minimum(sizes * growth, 0.5))
+        return (z + sizes * direction, carry, sizes, direction), None
+
+    return lax.scan(step, (z, carry, jnp.full_like(z, 0.5), jnp.zeros_like(z)), length=steps)[0][0]
 
 
-def rescale(kernel: Kernel, z: Float[Array, "hyperparameters"]) -> Kernel:
-    """The kernel at `z`. A standard normal `z` gives the prior: log-normal scales, centred on those of `kernel`."""
-    stretch = jnp.exp(_LENGTHSCALE_SPREAD * z[1:]).reshape(jnp.shape(kernel.lengthscale))
-    return replace(
-        kernel, lengthscale=kernel.lengthscale * stretch, variance=kernel.variance * jnp.exp(_VARIANCE_SPREAD * z[0])
-    )
-
-
+@takes_kernel
 @binary_labels
 @jit()
 def learn_kernel(
@@ -49,21 +57,13 @@ def learn_kernel(
     x, signs = training_set(x, jnp.atleast_2d(y), where)
     signs = signs if used is None else signs * used[:, None]
 
-    def gram(z: Array) -> Array:
-        return rescale(kernel, z)(x, x)
+    def log_likelihood(z: LogScales, sites: Array) -> Array:
+        return jax.vmap(log_marginal, (None, 0, 0))(kernel.rescaled(z)(x, x), signs, sites).sum()
 
-    def log_posterior(z: Array, sites: Array) -> Array:
-        return jax.vmap(log_marginal, (None, 0, 0))(gram(z), signs, sites).sum() - (z * z).sum() / 2
+    def slope(z: LogScales, sites: Array) -> tuple[LogScales, Array]:
+        gram = kernel.rescaled(z)(x, x)
+        sites, _ = relax(lambda sites: jax.vmap(sweep, (None, 0, 0))(gram, signs, sites), sites, 0.02, 30)
+        return jax.grad(log_likelihood)(z, sites), sites
 
-    def climb(state: tuple, _step: None) -> tuple[tuple, None]:
-        # Resilient steps, which use only the gradient's signs, need no tuning to the number of labels.
-        z, sites, steps, last = state
-        current = gram(z)
-        sites, _ = relax(lambda sites: jax.vmap(sweep, (None, 0, 0))(current, signs, sites), sites, 0.02, 30)
-        direction = jnp.sign(jax.grad(log_posterior)(z, sites))
-        steps = jnp.where(direction * last < 0, steps / 2, steps)
-        return (z + steps * direction, sites, steps, direction), None
-
-    z = jnp.zeros(hyperparameters(kernel), x.dtype)
-    start = (z, jnp.zeros((len(signs), 2, len(x)), x.dtype), z + 0.5, z)
-    return rescale(kernel, lax.scan(climb, start, length=_STEPS)[0][0])
+    z, sites = jnp.zeros(kernel.count_hyperparameters(), x.dtype), jnp.zeros((len(signs), 2, len(x)), x.dtype)
+    return kernel.rescaled(climb(slope, z, sites, steps=20, growth=1.0))

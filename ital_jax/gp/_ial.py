@@ -9,15 +9,32 @@ from jaxtyping import Array, Float
 from ital_jax._checks import check_count, check_name
 from ital_jax._compile import jit
 from ital_jax._numerics import reciprocal
-from ital_jax.gp._information import Scores
+from ital_jax._reductions import reduce_target
 from ital_jax.gp._kernels import Points
-from ital_jax.gp._posterior import Marginals, Posterior, map_pairs, marginals
+from ital_jax.gp._posterior import Marginals, Posterior, Scores, map_pairs, marginals
 from ital_jax.gp._probit import cdf, site
-from ital_jax.scores._pnml import reduce_target
 
 _NEWTON_STEPS = 12
 
 Site = tuple[Array, Array]
+
+
+@jit("reduction", "estimate", "sweeps")
+def ial(
+    posterior: Posterior,
+    pool: Points,
+    target: Points,
+    *,
+    reduction: str = "mean",
+    estimate: str = "ep",
+    sweeps: int = 3,
+) -> Scores:
+    """IAL (4.17): the normaliser now, minus the worse entry of `ial_normalizer`.
+
+    The worst label often raises the normaliser, so scores can be negative: rank by them, and do not weight them.
+    """
+    table = ial_normalizer(posterior, pool, target, reduction=reduction, estimate=estimate, sweeps=sweeps)
+    return normalizer_now(posterior, target, reduction, estimate) - table.max(1)
 
 
 class _Latent(NamedTuple):
@@ -114,21 +131,3 @@ def normalizer_now(
     u = marginals(posterior, target)
     zero = jnp.zeros_like(u.mean[:, None])
     return reduce_target(_normalizers(_Latent(zero, zero), u, zero, 1, estimate), reduction)[0]
-
-
-@jit("reduction", "estimate", "sweeps")
-def ial(
-    posterior: Posterior,
-    pool: Points,
-    target: Points,
-    *,
-    reduction: str = "mean",
-    estimate: str = "ep",
-    sweeps: int = 3,
-) -> Scores:
-    """IAL (4.17): the normaliser now, minus the worse entry of `ial_normalizer`.
-
-    The worst label often raises the normaliser, so scores can be negative: rank by them, and do not weight them.
-    """
-    table = ial_normalizer(posterior, pool, target, reduction=reduction, estimate=estimate, sweeps=sweeps)
-    return normalizer_now(posterior, target, reduction, estimate) - table.max(1)

@@ -5,8 +5,10 @@ import inspect
 from collections.abc import Callable
 from typing import Any, TypeVar
 
-import jax
 import numpy as np
+
+from ital_jax._checks import check_shape
+from ital_jax._eager import is_traced
 
 R = TypeVar("R")
 
@@ -25,13 +27,12 @@ def binary_labels(function: Callable[..., R]) -> Callable[..., R]:
 
 
 def _check(y: Any, where: Any, used: Any) -> None:
-    if any(isinstance(leaf, jax.core.Tracer) for leaf in jax.tree.leaves((y, where, used))):
+    if is_traced(y, where, used):
         return
     labels = np.atleast_2d(np.asarray(y))
     wrong = (labels != 0) & (labels != 1)
     if where is not None:
-        if np.shape(where) != labels.shape[-1:]:
-            raise ValueError(f"expected where shaped [labels], got {np.shape(where)} for y shaped {np.shape(y)}")
+        check_shape("where", np.asarray(where), labels.shape[-1:])
         wrong &= np.asarray(where, bool)
     if used is not None:
         wrong &= np.asarray(used, bool)[:, None]

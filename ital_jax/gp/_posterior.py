@@ -8,10 +8,13 @@ from jax import lax
 from jaxtyping import Array, Bool, Float
 
 from ital_jax._blocks import block_values, map_blocks
+from ital_jax._checks import check_shape
 from ital_jax._compile import differentiate_as, jit
 from ital_jax._numerics import matmul
 from ital_jax.gp._kernels import Kernel, Points
 from ital_jax.gp._probit import cdf, log_cdf
+
+Scores = Float[Array, "candidates"]
 
 _BLOCK = 2**17  # (candidate, target point) or (candidate, label) pairs held at once
 
@@ -46,14 +49,14 @@ class Marginals(NamedTuple):
         return self.mean * lax.rsqrt(1 + self.variance)
 
 
-def as_points(posterior: Posterior, x: Points) -> Points:
-    if x.ndim != 2 or x.shape[1] != posterior.x.shape[1]:
-        raise ValueError(f"expected points shaped [points, {posterior.x.shape[1]}], got {x.shape}")
-    return x.astype(posterior.x.dtype)
+def as_points(labelled: Points, x: Points, name: str = "points") -> Points:
+    """`x`, which must have the features of the labelled points, in their dtype."""
+    check_shape(name, x, (None, labelled.shape[1]))
+    return x.astype(labelled.dtype)
 
 
 def marginals(posterior: Posterior, x: Points) -> Marginals:
-    x = as_points(posterior, x)
+    x = as_points(posterior.x, x)
     prior = posterior.kernel(posterior.x, x)
     projection = matmul(posterior.root, prior)
     variance = posterior.kernel.diagonal(x) - matmul(posterior.signs, projection * projection)
@@ -73,19 +76,17 @@ def map_points(function: Callable[[Marginals], Any], posterior: Posterior, x: Po
     return map_blocks(lambda x, posterior: function(marginals(posterior, x)), x, posterior, size=size)
 
 
-def map_pairs(
-    function: Callable[[Marginals, Marginals, Array], Any], posterior: Posterior, pool: Points, target: Points
-) -> Any:
-    """`function(candidates, target, covariance [targets, candidates])`, for one block of candidates at a time."""
+def map_pairs(function: Callable[..., Any], posterior: Posterior, pool: Points, target: Points, *shared: Array) -> Any:
+    """`function(candidates, target, covariance [targets, candidates], *shared)`, on blocks of candidates."""
     if not len(target):
         raise ValueError("the target needs at least one point")
 
-    def block(x: Points, posterior: Posterior, target: Marginals) -> Any:
+    def block(x: Points, posterior: Posterior, target: Marginals, *shared: Array) -> Any:
         candidates = marginals(posterior, x)
-        return function(candidates, target, cross(posterior, target, candidates))
+        return function(candidates, target, cross(posterior, target, candidates), *shared)
 
     size = max(block_values(_BLOCK) // max(len(target), *posterior.x.shape, 16), min(len(posterior.x), 512), 128)
-    return map_blocks(block, pool, posterior, marginals(posterior, target), size=size)
+    return map_blocks(block, pool, posterior, marginals(posterior, target), *shared, size=size)
 
 
 @jit()

@@ -11,42 +11,73 @@ from ital_jax.gp._kernels import Kernel, Points
 from ital_jax.gp._posterior import Posterior, as_points, both_labels
 
 
-def prior_draws(key: PRNGKeyArray, kernel: Kernel, x: Points, n: int, features: int) -> Float[Array, "points n"]:
+def prior_draws(
+    key: PRNGKeyArray, kernel: Kernel, x: Points, n: int, features: int, basis: Points | None = None
+) -> Float[Array, "points n"]:
     """`n` functions from the prior, which do not depend on the points at which they are read."""
 
-    def block(x: Points, key: PRNGKeyArray, kernel: Kernel) -> Array:
+    def block(x: Points, key: PRNGKeyArray, kernel: Kernel, basis: Points) -> Array:
         feature_key, weight_key = jax.random.split(key)
-        basis = kernel.features(feature_key, x, features)
-        return matmul(basis, jax.random.normal(weight_key, (basis.shape[1], n), x.dtype))
+        columns = kernel.features(feature_key, x, features, basis)
+        return matmul(columns, jax.random.normal(weight_key, (columns.shape[1], n), x.dtype))
 
-    return map_blocks(block, x, key, kernel, size=max(block_values(2**19) // features, 4 * n))
+    size = max(block_values(2**19) // features, 4 * n)
+    return map_blocks(block, x, key, kernel, x[:0] if basis is None else basis, size=size)
+
+
+def with_basis(labelled: Points, basis: Points | None) -> Points:
+    """The points on which the draws of a kernel with no spectrum are exact."""
+    return labelled if basis is None else jnp.vstack([labelled, as_points(labelled, basis, "basis")])
+
+
+def posterior_draws(
+    key: PRNGKeyArray,
+    posterior: Posterior,
+    x: Points,
+    whitened_noise: Float[Array, "labels n"],
+    features: int,
+    basis: Points | None,
+) -> Float[Array, "n points"]:
+    """Prior draws, corrected at the labels (Matheron's rule). The labels' noise comes times `posterior.root`."""
+    kernel, labelled, root = posterior.kernel, posterior.x, posterior.root
+    x, n = as_points(labelled, x), whitened_noise.shape[1]
+    prior = prior_draws(key, kernel, jnp.vstack([labelled, x]), n, features, with_basis(labelled, basis))
+    at_labels, at_x = jnp.split(prior, [len(labelled)])
+    whitened = matmul(posterior.signs[:, None] * root, at_labels) + whitened_noise
+    weights = posterior.weights[:, None] - matmul(root.T, whitened)
+
+    def correction(x: Points, kernel: Kernel, labelled: Points, weights: Array) -> Array:
+        return matmul(kernel(x, labelled), weights)
+
+    size = max(block_values(2**20) // max(len(labelled), 1), 512)
+    return (at_x + map_blocks(correction, x, kernel, labelled, weights, size=size)).T
 
 
 @jit("n", "features")
 def latent_samples(
-    key: PRNGKeyArray, posterior: Posterior, x: Points, n: int, *, features: int = 1024
+    key: PRNGKeyArray, posterior: Posterior, x: Points, n: int, *, features: int = 1024, basis: Points | None = None
 ) -> Float[Array, "n points"]:
     """`n` draws of f(x). The same key gives the same functions for any `x`.
 
-    Each is a prior draw, made of `features` random Fourier features, corrected at the labels (Matheron's rule).
+    Args:
+        features: How many random features approximate the prior.
+        basis: Only for a kernel that is a user's function. Its draws have the right means and variances everywhere,
+            and the right covariances with the labelled points and with these. Pass the target, in every call.
     """
-    kernel, labelled, root = posterior.kernel, posterior.x, posterior.root
-    x, (prior_key, noise_key) = as_points(posterior, x), jax.random.split(key)
-    signed = posterior.signs[:, None] * root
+    prior_key, noise_key = jax.random.split(key)
+    signed = posterior.signs[:, None] * posterior.root
     values, vectors = jnp.linalg.eigh(
-        jnp.diag(posterior.signs) - matmul(matmul(signed, kernel(labelled, labelled)), signed.T)
+        jnp.diag(posterior.signs) - matmul(matmul(signed, posterior.kernel(posterior.x, posterior.x)), signed.T)
     )
     # The symmetric root, unlike the eigenvectors, does not jump with the rounding of its matrix.
     noise_root = matmul(vectors * jnp.sqrt(jnp.maximum(values, 0)), vectors.T)
-    noise = matmul(noise_root, jax.random.normal(noise_key, (len(labelled), n), x.dtype))
-    at_labels, at_x = jnp.split(prior_draws(prior_key, kernel, jnp.vstack([labelled, x]), n, features), [len(labelled)])
-    weights = posterior.weights[:, None] - matmul(root.T, matmul(signed, at_labels) + noise)
-    return (at_x + matmul(kernel(x, labelled), weights)).T
+    noise = matmul(noise_root, jax.random.normal(noise_key, (len(values), n), values.dtype))
+    return posterior_draws(prior_key, posterior, x, noise, features, basis)
 
 
 @jit("n", "features")
 def samples(
-    key: PRNGKeyArray, posterior: Posterior, x: Points, n: int, *, features: int = 1024
+    key: PRNGKeyArray, posterior: Posterior, x: Points, n: int, *, features: int = 1024, basis: Points | None = None
 ) -> Float[Array, "n points 2"]:
     """The labels' log-probabilities under `latent_samples`."""
-    return both_labels(latent_samples(key, posterior, x, n, features=features))
+    return both_labels(latent_samples(key, posterior, x, n, features=features, basis=basis))

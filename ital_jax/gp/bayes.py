@@ -18,13 +18,12 @@ from numpyro.infer.autoguide import AutoMultivariateNormal
 
 from ital_jax._compile import jit
 from ital_jax._numerics import matmul
-from ital_jax.gp._ep import Gram, Mask, training_set
-from ital_jax.gp._hyper import hyperparameters, rescale
-from ital_jax.gp._kernels import Kernel, Points
+from ital_jax.gp._ep import Gram, Mask, training_points, training_set
+from ital_jax.gp._kernels import Kernel, Points, takes_kernel
 from ital_jax.gp._labels import binary_labels
-from ital_jax.gp._posterior import Posterior, both_labels
+from ital_jax.gp._posterior import Posterior, as_points, both_labels
 from ital_jax.gp._probit import log_cdf
-from ital_jax.gp._sampling import prior_draws
+from ital_jax.gp._sampling import prior_draws, with_basis
 
 Labels = Shaped[Array, "*latents labels"]
 
@@ -45,31 +44,29 @@ def _cholesky(kernel: Kernel, x: Points, where: Mask) -> Gram:
     return jnp.linalg.cholesky(jnp.where(where[:, None] & where, gram, 0) + jnp.diag(jnp.where(where, jitter, 1)))
 
 
+@takes_kernel
 @binary_labels
 def model(
     kernel: Kernel, x: Points, y: Labels, where: Mask | None = None, used: Array | None = None, learn: bool = True
 ) -> None:
     """(2.32), with log-normal priors centred on the scales of `kernel` if `learn`."""
     x, signs = training_set(x, y, where)
-    if learn:
-        scales = numpyro.sample("scales", dist.Normal(jnp.zeros(hyperparameters(kernel), x.dtype)).to_event())
-        kernel = rescale(kernel, jnp.asarray(scales))
+    if learn and kernel.count_hyperparameters():
+        scales = numpyro.sample("scales", dist.Normal(jnp.zeros(kernel.count_hyperparameters(), x.dtype)).to_event())
+        kernel = kernel.rescaled(jnp.asarray(scales))
     whitened = numpyro.sample("whitened", dist.Normal(jnp.zeros_like(signs)).to_event())
-    f = matmul(whitened, _cholesky(kernel, x, _real(x, where)).T)
+    f = matmul(whitened, _cholesky(kernel, *training_points(x, where)).T)
     counted = (signs != 0) if used is None else (signs != 0) & used[:, None]
     numpyro.factor("y", log_cdf(signs * f).sum(where=counted))
 
 
-def _real(x: Points, where: Mask | None) -> Mask:
-    return jnp.ones(len(x), bool) if where is None else where
-
-
-def _collect(kernel: Kernel, x: Points, y: Labels, where: Mask | None, found: dict[str, Array]) -> Draws:
+def _collect(kernel: Kernel, x: Points, where: Mask | None, found: dict[str, Array]) -> Draws:
     whitened = found["whitened"]
-    scales = found.get("scales", jnp.zeros((len(whitened), hyperparameters(kernel)), whitened.dtype))
-    return Draws(kernel, training_set(x, y, where)[0], _real(x, where), scales, whitened)
+    scales = found.get("scales", jnp.zeros((len(whitened), kernel.count_hyperparameters()), whitened.dtype))
+    return Draws(kernel, *training_points(x, where), scales, whitened)
 
 
+@takes_kernel
 @binary_labels
 @jit("draws", "warmup", "learn")
 def nuts(
@@ -88,9 +85,10 @@ def nuts(
     chain = MCMC(NUTS(model, init_strategy=init_to_median), num_warmup=warmup, num_samples=draws, progress_bar=False)
     with jax.default_matmul_precision("highest"):
         chain.run(key, kernel, x, y, where, used, learn)
-    return _collect(kernel, x, y, where, chain.get_samples())
+    return _collect(kernel, x, where, chain.get_samples())
 
 
+@takes_kernel
 @binary_labels
 @jit("draws", "steps", "learn")
 def svi(
@@ -112,7 +110,7 @@ def svi(
     inference = SVI(model, guide, optimizer, Trace_ELBO(8))
     with jax.default_matmul_precision("highest"):
         fitted = inference.run(fit_key, steps, kernel, x, y, where, used, learn, progress_bar=False)
-        return _collect(kernel, x, y, where, guide.sample_posterior(draw_key, fitted.params, sample_shape=(draws,)))
+        return _collect(kernel, x, where, guide.sample_posterior(draw_key, fitted.params, sample_shape=(draws,)))
 
 
 @jit()
@@ -120,7 +118,7 @@ def gaussian(draws: Draws) -> Posterior:
     """The Gaussian with the moments of the whitened draws, under the mean log-hyperparameters."""
     if draws.whitened.ndim == 3:
         return jax.vmap(lambda whitened: gaussian(draws._replace(whitened=whitened)), 1)(draws.whitened)
-    kernel = rescale(draws.kernel, draws.scales.mean(0))
+    kernel = draws.kernel.rescaled(draws.scales.mean(0))
     whiten = solve_triangular(
         _cholesky(kernel, draws.x, draws.where), jnp.diag(draws.where.astype(draws.x.dtype)), lower=True
     )
@@ -133,16 +131,19 @@ def gaussian(draws: Draws) -> Posterior:
 
 @jit("n", "features")
 def latent_samples(
-    key: PRNGKeyArray, draws: Draws, x: Points, n: int, *, features: int = 128
+    key: PRNGKeyArray, draws: Draws, x: Points, n: int, *, features: int = 128, basis: Points | None = None
 ) -> Float[Array, "*latents n points"]:
-    """f(x) under `n` evenly spaced draws, each with its own hyperparameters. One key gives one set of functions."""
-    labels = len(draws.x)
+    """f(x) under `n` evenly spaced draws, each with its own hyperparameters. One key gives one set of functions.
+
+    `features` and `basis` are as in `gp.latent_samples`.
+    """
+    labels, x, basis = len(draws.x), as_points(draws.x, x), with_basis(draws.x, basis)
 
     def one(draw: tuple[PRNGKeyArray, Array]) -> Array:
-        key, index = draw
-        kernel, whitened = rescale(draws.kernel, draws.scales[index]), draws.whitened[index].reshape(-1, labels).T
+        draw_key, index = draw
+        kernel, whitened = draws.kernel.rescaled(draws.scales[index]), draws.whitened[index].reshape(-1, labels).T
         cholesky = _cholesky(kernel, draws.x, draws.where)
-        prior = prior_draws(key, kernel, jnp.vstack([draws.x, x]), whitened.shape[1], features)
+        prior = prior_draws(draw_key, kernel, jnp.vstack([draws.x, x]), whitened.shape[1], features, basis)
         weights = cho_solve((cholesky, True), matmul(cholesky, whitened) - prior[:labels]) * draws.where[:, None]
         return (prior[labels:] + matmul(kernel(x, draws.x), weights)).T.reshape(*draws.whitened.shape[1:-1], -1)
 
@@ -150,6 +151,8 @@ def latent_samples(
 
 
 @jit("n")
-def samples(key: PRNGKeyArray, draws: Draws, x: Points, n: int) -> Float[Array, "*latents n points 2"]:
+def samples(
+    key: PRNGKeyArray, draws: Draws, x: Points, n: int, *, basis: Points | None = None
+) -> Float[Array, "*latents n points 2"]:
     """The labels' log-probabilities under `latent_samples`, in the form that `scores` takes."""
-    return both_labels(latent_samples(key, draws, x, n))
+    return both_labels(latent_samples(key, draws, x, n, basis=basis))

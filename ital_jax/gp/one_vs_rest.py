@@ -12,15 +12,15 @@ from jax import lax
 from jaxtyping import Array, Bool, Float, Int, PRNGKeyArray
 
 from ital_jax._compile import jit
-from ital_jax.gp import _ep, _ial, _information, _posterior, _sampling
-from ital_jax.gp._information import Scores
-from ital_jax.gp._kernels import Kernel, Points
-from ital_jax.gp._posterior import Posterior
+from ital_jax.gp import _ep, _ial, _information, _posterior, _sampling, _ual
+from ital_jax.gp._kernels import Kernel, Points, takes_kernel
+from ital_jax.gp._posterior import Posterior, Scores
 from ital_jax.gp._probit import log_cdf
 
 Used = Bool[Array, "classes"] | None
 
 
+@takes_kernel
 @jit("classes")
 def fit(
     kernel: Kernel,
@@ -48,11 +48,13 @@ def log_probs(posteriors: Posterior, x: Points, *, used: Used = None) -> Float[A
 
 @jit("n")
 def samples(
-    key: PRNGKeyArray, posteriors: Posterior, x: Points, n: int, *, used: Used = None
+    key: PRNGKeyArray, posteriors: Posterior, x: Points, n: int, *, used: Used = None, basis: Points | None = None
 ) -> Float[Array, "n points classes"]:
-    """Log-probabilities under `n` draws of all the latents."""
+    """Log-probabilities under `n` draws of all the latents. `basis` is as in `gp.latent_samples`."""
     keys = jax.random.split(key, len(posteriors.x))
-    return normalize(log_cdf(lax.map(lambda one: _sampling.latent_samples(*one, x, n), (keys, posteriors))), used)
+    return normalize(
+        log_cdf(lax.map(lambda one: _sampling.latent_samples(*one, x, n, basis=basis), (keys, posteriors))), used
+    )
 
 
 @jit()
@@ -64,7 +66,7 @@ def bald(posteriors: Posterior, pool: Points, *, used: Used = None) -> Scores:
 @jit()
 def ual(posteriors: Posterior, pool: Points, target: Points, *, used: Used = None) -> Scores:
     """The sum of each latent's `gp.ual`."""
-    return _each(lambda one: _information.ual(one, pool, target), posteriors, used).sum(0)
+    return _each(lambda one: _ual.ual(one, pool, target), posteriors, used).sum(0)
 
 
 @jit()

@@ -14,10 +14,18 @@ CRITERIA = ("A", "D", "V", "G", "UAL")
 _POOL_AS_TARGET = 2048  # G and UAL cost pool × target, so a larger pool stands in as the target by this many rows
 
 
+def value(criterion: str, root: Root, target: Rows) -> Float[Array, ""]:
+    """The objective, given Q = root rootᵀ: log det Q, or a reduction of h = uᵀQu over `target_rows`."""
+    if criterion == "D":
+        return 2 * jnp.log(abs(root.diagonal())).sum()
+    h = leverage(root, target)
+    return h.max() if criterion == "G" else jnp.log1p(h).mean() if criterion == "UAL" else h.sum()
+
+
 def target_rows(criterion: str, pool: Rows, target: Rows | None) -> Rows:
     """The rows whose h the criterion reads. A and V read its sum."""
     check_name("criterion", criterion, CRITERIA)
-    check_rows(pool, target)
+    check_rows(pool, target=target)
     if target is not None and not len(target):
         raise ValueError("the target needs at least one row")
     if criterion in ("A", "D"):
@@ -26,13 +34,6 @@ def target_rows(criterion: str, pool: Rows, target: Rows | None) -> Rows:
     if criterion != "V":
         return rows[:: -(-len(rows) // _POOL_AS_TARGET)] if target is None else rows
     return rows / len(rows) ** 0.5
-
-
-def value(criterion: str, root: Root, target: Rows) -> Float[Array, ""]:
-    if criterion == "D":
-        return 2 * jnp.log(abs(root.diagonal())).sum()
-    h = leverage(root, target)
-    return h.max() if criterion == "G" else jnp.log1p(h).mean() if criterion == "UAL" else h.sum()
 
 
 def falls(criterion: str, z: Rows, target: Rows) -> Values:
@@ -73,7 +74,7 @@ def score(
     labelled: Rows | None = None,
 ) -> Values:
     """The fall in `objective` from labelling each row of the pool next. With no target, the pool is the target."""
-    check_rows(pool, labelled)
+    check_rows(pool, labelled=labelled)
     pool = widen(pool)
     root = covariance_root(pool[:0] if labelled is None else labelled.astype(pool.dtype), ridge)
     return falls(criterion, matmul(pool, root), matmul(target_rows(criterion, pool, target), root))

@@ -9,7 +9,7 @@ from jax import lax
 from jaxtyping import Array, Bool, Complex, Float, Int, ScalarLike
 
 from ital_jax._blocks import sum_rows
-from ital_jax._checks import check_count
+from ital_jax._checks import check_count, check_shape
 from ital_jax._compile import jit
 from ital_jax._numerics import argmax, matmul, tiles, transposed, widen
 from ital_jax.linear._criteria import falls, target_rows, value
@@ -42,7 +42,7 @@ def design(
         where: The rows that may be picked.
         sweeps: The most times that each pick is offered in exchange for a better row. 0 gives the greedy order.
     """
-    check_rows(pool, labelled)
+    check_rows(pool, labelled=labelled)
     check_count("n", n, 1, len(pool))
     pool, target, labelled, ridge = lax.stop_gradient((widen(pool), target, labelled, ridge))
     target = target_rows(criterion, pool, target)
@@ -50,6 +50,7 @@ def design(
         target = _compress(target)
     known = pool[:0] if labelled is None else labelled.astype(pool.dtype)
     allowed = jnp.ones(len(pool), bool) if where is None else where
+    check_shape("where", allowed, (len(pool),))
 
     def root_of(picks: Picks) -> Root:
         return covariance_root(jnp.vstack([known, jnp.where(picks[:, None] >= 0, pool[picks], 0)]), ridge)

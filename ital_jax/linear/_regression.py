@@ -7,6 +7,7 @@ import jax.numpy as jnp
 from jax import lax
 from jaxtyping import Array, Float, ScalarLike
 
+from ital_jax._checks import check_shape
 from ital_jax._compile import jit
 from ital_jax._numerics import matmul, widen
 
@@ -23,10 +24,12 @@ class Posterior(NamedTuple):
     noise: Float[Array, ""]
 
 
-def check_rows(*arrays: Rows | None) -> None:
-    shapes = [x.shape for x in arrays if x is not None]
-    if any(len(shape) != 2 or shape[1] != shapes[0][-1] for shape in shapes):
-        raise ValueError(f"expected arrays shaped [rows, features] with the same features, got {shapes}")
+def check_rows(rows: Rows, **others: Rows | None) -> None:
+    """Refuse arrays that are not shaped [rows, features], all with the same features."""
+    check_shape("the rows", rows, (None, None))
+    for name, other in others.items():
+        if other is not None:
+            check_shape(name, other, (None, rows.shape[1]))
 
 
 def covariance_root(x: Rows, ridge: ScalarLike) -> Root:
@@ -63,6 +66,7 @@ def leverage(root: Root, x: Rows) -> Values:
 def fit(x: Rows, y: Values, ridge: ScalarLike = 1e-3, noise: ScalarLike = 1.0) -> Posterior:
     """The posterior under the prior θ ~ N(0, noise / ridge · I). Rows of zeros change nothing, and so can pad `x`."""
     check_rows(x)
+    check_shape("y", y, (len(x),))
     x = widen(x)
     root = covariance_root(x, ridge)
     return Posterior(matmul(root, matmul(y.astype(x.dtype), matmul(x, root))), root, jnp.asarray(noise, x.dtype))
@@ -71,7 +75,7 @@ def fit(x: Rows, y: Values, ridge: ScalarLike = 1e-3, noise: ScalarLike = 1.0) -
 @jit()
 def pnml_normalizer(posterior: Posterior, x: Rows) -> Values:
     """Γ = 1 + h (Theorem 9)."""
-    check_rows(x, posterior.root)
+    check_rows(posterior.root, x=x)
     return 1 + leverage(posterior.root, x)
 
 

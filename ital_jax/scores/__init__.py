@@ -6,6 +6,7 @@ target. `-inf` is valid. A score is one number per candidate, in nats, and highe
 
 from ital_jax.scores._dial import dial, dial_regret
 from ital_jax.scores._epig import epig
+from ital_jax.scores._gaussian import gaussian_bald, gaussian_epig
 from ital_jax.scores._information import bald, entropy
 from ital_jax.scores._pnml import pnml_normalizer, pnml_predict, pnml_regret
 from ital_jax.scores._soft import soft_dial
@@ -16,6 +17,8 @@ __all__ = [
     "dial_regret",
     "entropy",
     "epig",
+    "gaussian_bald",
+    "gaussian_epig",
     "pnml_normalizer",
     "pnml_predict",
     "pnml_regret",
