@@ -19,7 +19,7 @@ def check_count(what: str, value: object, least: int = 1, most: int | None = Non
 
 
 def check_shape(name: str, array: Any, expected: tuple[int | None | EllipsisType, ...]) -> None:
-    """Raise a ValueError unless `array` has this shape. `None` stands for any size, and `...` for any number of axes."""
+    """Raise a ValueError unless `array` has this shape. `None` is any size, and `...` is any number of axes."""
     import chex  # It loads JAX, which `ital --help` does without.
 
     try:

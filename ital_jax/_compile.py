@@ -53,8 +53,8 @@ def differentiate_as(plain: F, fast: F) -> F:
 
 
 def on_cpu(fast: F, plain: F) -> F:
-    """One function in two forms that close over no traced value: `plain` defines it, and `fast` suits the CPU.
+    """Choose between two forms of one function: `plain` defines it, and `fast` is quicker on the CPU.
 
-    Only values on the CPU come from `fast`. Other platforms, and derivatives everywhere, use `plain`.
+    Both are right on every platform, so the default backend decides, and only one of them is traced.
     """
-    return differentiate_as(plain, cast(F, lambda *args: jax.lax.platform_dependent(*args, cpu=fast, default=plain)))
+    return fast if jax.default_backend() == "cpu" else plain

@@ -62,6 +62,40 @@ def test_bad_streams_are_refused():
     assert parallel.top(scores.bald, np.zeros((2, 0, 2)), 1).rows.size == 0
 
 
+@pytest.mark.parametrize("score", [scores.dial, scores.epig])
+def test_one_nan_among_the_samples_is_refused(score):
+    pool, target = samples(0, 6, 70, 5), samples(1, 6, 11, 5)
+    broken = pool.copy()
+    broken[3, 65, 2] = np.nan
+    for source in (broken, lambda rows: broken[:, rows]):
+        with pytest.raises(ValueError, match="no NaN.*rows 38 to 69"):
+            parallel.top(score, source, 2, target, size=70, block=32)
+    with pytest.raises(ValueError, match="no NaN.*target"):
+        parallel.top(score, pool, 2, broken)
+    with pytest.raises(ValueError, match="scores and no NaN"):
+        parallel.top(lambda part: np.full(70, np.nan), pool, 2)
+
+
+def test_shard_takes_keys_and_pytrees_and_nests():
+    code = """
+import jax, numpy as np
+from ital_jax.parallel import shard
+
+def draw(rows, scale):
+    scaled = shard(lambda x: scale * x, axis=0)(rows["x"])
+    return {"noise": jax.vmap(jax.random.uniform)(rows["key"]), "scaled": scaled}
+
+for count in (7, 8):
+    rows = {"key": jax.random.split(jax.random.key(0), count), "x": np.arange(count)}
+    found = shard(draw, axis=0)(rows, 2.0)
+    assert found["noise"].tolist() == [jax.random.uniform(key) for key in rows["key"]]
+    assert found["scaled"].tolist() == list(range(0, 2 * count, 2))
+print(len(found["noise"].devices()))
+"""
+    environment = {**os.environ, "JAX_PLATFORMS": "cpu", "JAX_NUM_CPU_DEVICES": "4"}
+    assert subprocess.check_output([sys.executable, "-c", code], env=environment, text=True).strip() == "4"
+
+
 def start(devices, *arguments):
     environment = {**os.environ, "JAX_PLATFORMS": "cpu", "JAX_NUM_CPU_DEVICES": str(devices)}
     return subprocess.Popen([sys.executable, SCRIPT, *map(str, arguments)], env=environment, stdout=subprocess.PIPE)

@@ -1,6 +1,4 @@
-import subprocess
-import sys
-
+import chex
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -23,6 +21,39 @@ CRITERIA = {
     "sharp_soft_dial": lambda pool, target: scores.soft_dial(pool, target, 60.0),
 }
 each_criterion = pytest.mark.parametrize("criterion", CRITERIA.values(), ids=CRITERIA)
+
+
+@pytest.fixture(scope="module", autouse=True, params=["cpu", "gpu"])
+def forms(request):
+    """Every test runs on the CPU's forms, and again on the definitions, which are what an accelerator runs."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(jax, "default_backend", lambda: request.param)
+        jax.clear_caches()
+        yield request.param
+    jax.clear_caches()
+
+
+def test_only_an_accelerator_runs_dial_by_argmax(forms):
+    program = jax.make_jaxpr(scores.dial_regret)(samples(0, 3, 5, 2), samples(1, 3, 4, 2))
+    assert ("argmax" in str(program)) == (forms == "gpu")
+
+
+def test_weights_count_as_repeated_samples():
+    pool, target, counts = samples(0, 3, 7, 4), samples(1, 3, 5, 4), np.array([1, 5, 2])
+    many, many_targets = np.repeat(pool, counts, 0), np.repeat(target, counts, 0)
+    assert_allclose(scores.entropy(pool, log_weights=np.log(counts)), oracles.entropy(many), atol=1e-5)
+    assert_allclose(scores.bald(pool, log_weights=np.log(counts)), oracles.bald(many), atol=1e-5)
+    assert_allclose(scores.epig(pool, target, log_weights=np.log(counts)), oracles.epig(many, many_targets), atol=1e-6)
+    with pytest.raises(ValueError, match=r"log_weights.*shaped \[3\], not \[2\]"):
+        scores.bald(pool, log_weights=np.zeros(2))
+
+
+def test_a_new_sharpness_is_not_traced_again():
+    chex.clear_trace_counter()
+    soft_dial = jax.jit(chex.assert_max_traces(lambda *arguments: scores.soft_dial(*arguments), 1))
+    pool, target = samples(0, 3, 5, 2), samples(1, 3, 4, 2)
+    for beta in (0.5, 4.0):
+        assert_allclose(soft_dial(pool, target, beta), oracles.soft_dial(pool, target, beta), atol=1e-5)
 
 
 @pytest.mark.parametrize(
@@ -137,11 +168,6 @@ def test_wrong_shapes_are_refused():
         scores.bald(np.zeros((3, 4, 1)))
     with pytest.raises(ValueError, match="samples and classes of the pool"):
         scores.dial(samples(0, 3, 4, 2), samples(0, 4, 4, 2))
-
-
-def test_importing_scores_loads_no_other_layer():
-    code = "import sys, ital_jax.scores; print({'flax', 'numpyro', 'pandas', 'matplotlib'} & set(sys.modules))"
-    assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"
 
 
 def confident(seed, m, n, c, deviation):

@@ -10,9 +10,9 @@ from jaxtyping import Array, Float
 
 from ital_jax._compile import jit
 from ital_jax._numerics import matmul, widen, xlogx
+from ital_jax._samples import Pool, Target, Weights, check_samples, flat, sample_weights
 from ital_jax.channels._capacity import Prior, Solution, maximize
 from ital_jax.scores import bald
-from ital_jax.scores._samples import Pool, Target, Weights, check_samples, flat, sample_weights
 
 Training = Float[Array, "samples outcomes"]
 

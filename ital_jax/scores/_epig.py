@@ -1,93 +1,43 @@
 """UAL over samples, which is EPIG: the information that a candidate's label holds about the target's."""
 
-from typing import NamedTuple
-
-import jax
 import jax.numpy as jnp
-from jax import lax
-from jaxtyping import Array, Float, Int
+from jaxtyping import Array, Float
 
-from ital_jax._blocks import block_values, even_block, map_blocks
-from ital_jax._compile import differentiate_as, jit
-from ital_jax._numerics import excess_log, matmul, products, sum_across, sum_down, widen
+from ital_jax._compile import jit, on_cpu
+from ital_jax._numerics import excess_log, matmul, sum_across, widen
+from ital_jax._samples import Answers, Labels, Pool, Scores, Target, Weights, check_samples, flat, sample_weights
+from ital_jax.scores._bounded import map_answers
+from ital_jax.scores._cpu import epig as cpu_epig
 from ital_jax.scores._information import as_information
-from ital_jax.scores._samples import Pool, Scores, Target, Weights, check_samples, flat, sample_weights
-
-_JOINT = 2**20  # entries of the joint distribution that are held at once
-_COLUMNS = 1024  # and the most (target point, label) pairs among them
 
 
-class _Columns(NamedTuple):
-    """The target's (point, label) pairs in blocks, of which only the first `needed` can move a score."""
-
-    posteriors: Float[Array, "blocks pairs samples"]
-    marginals: Float[Array, "blocks pairs"]
-    needed: Int[Array, ""]
+def _information(answers: Answers, target: Labels, weights: Weights) -> Float[Array, "targets answers"]:
+    """Answer j's share of I(y_x; y_u) = Σ_j Σ_l p(j, l) log(p(j, l) / (p(j) p(l))) (appendix B.3)."""
+    weighted, probs = weights[:, None] * jnp.exp(answers), jnp.exp(target)
+    joint, independent = matmul(probs, weighted), matmul(probs, weights)[:, :, None] * weighted.sum(0)
+    floor = jnp.finfo(joint.dtype).tiny ** 0.4  # The gradient divides by its square.
+    return (independent * excess_log(joint / jnp.maximum(independent, floor))).sum(1)
 
 
 @jit()
 def epig(pool: Pool, target: Target, *, log_weights: Weights | None = None) -> Scores:
     """UAL over samples, or EPIG (appendix B.3): the mean over the target of I(y_x; y_u).
 
-    `log_weights` weighs the samples, for instance by the capacity-achieving prior of Theorem 1.
+    Args:
+        pool: Log-probabilities of the candidates' labels, under each sample.
+        target: The same for the target's points, under the same samples.
+        log_weights: The samples' weights, such as the capacity-achieving prior of Theorem 1. By default equal.
+
+    Returns:
+        One score for each candidate, in nats.
+
+    Raises:
+        ValueError: If the shapes are not `[samples, points, classes]`, or do not match.
     """
     check_samples(pool, target)
-    weights = sample_weights(pool, log_weights)
-    columns = _columns(target, weights)
-
-    def terms(pairs: Array, weights: Weights, columns: _Columns) -> Array:
-        return _information(_ratios(pairs, weights), columns)
-
-    size = block_values(_JOINT) // max(columns.marginals.shape[1], len(pool) // 2, 64)
-    total = map_blocks(terms, flat(pool), weights, columns, size=size, axis=1)
-    return as_information(sum_across(total.reshape(pool.shape[1:])) / target.shape[1], pool)
+    shares = on_cpu(cpu_epig.mean_information, _mean_information)(flat(pool), target, sample_weights(pool, log_weights))
+    return as_information(sum_across(shares.reshape(pool.shape[1:])), pool)
 
 
-def _ratios(pairs: Float[Array, "samples pairs"], weights: Weights) -> tuple[Array, Float[Array, "pairs"]]:
-    """Each sample's probability over the mean probability, and that mean."""
-    probs = jnp.exp(widen(pairs))
-    marginals = matmul(weights, probs)
-    return probs * (1 / jnp.maximum(marginals, jnp.finfo(probs.dtype).tiny ** 0.4)), marginals
-
-
-def _information(answers: tuple[Array, Array], columns: _Columns) -> Float[Array, "rows"]:
-    """Each answer's probability, times the KL divergences by which it would move the target's predictions."""
-
-    def term(answers: tuple[Array, Array], posteriors: Array, marginals: Array) -> Array:
-        ratios, probs = answers
-        return probs * matmul(marginals, excess_log(products(posteriors, ratios)))
-
-    def every_block(answers: tuple[Array, Array], columns: _Columns) -> Array:
-        return sum_down(lax.map(jax.checkpoint(lambda block: term(answers, *block)), columns[:2]))
-
-    def needed_blocks(answers: tuple[Array, Array], columns: _Columns) -> Array:
-        def add(i: Array, total: Array) -> Array:
-            return total + term(answers, columns.posteriors[i], columns.marginals[i])
-
-        return lax.fori_loop(0, columns.needed, add, jnp.zeros_like(answers[1]))
-
-    if len(columns.marginals) == 1:
-        return term(answers, columns.posteriors[0], columns.marginals[0])
-    return differentiate_as(every_block, needed_blocks)(answers, columns)
-
-
-def _columns(target: Target, weights: Weights) -> _Columns:
-    """A pair adds no more to any score than it adds to its own point's BALD, by the data-processing inequality.
-
-    So with many classes the pairs are sorted by that, and those that together come to less than one rounding error of
-    the target's BALD are left out.
-    """
-    ratios, marginals = _ratios(flat(target), weights)
-    size = even_block(len(marginals), block_values(_COLUMNS))
-    extra, needed = -len(marginals) % size, jnp.array(len(marginals))
-    if target.shape[2] >= 32 and size < len(marginals):
-        bounds = lax.stop_gradient(marginals * matmul(weights, excess_log(ratios)))
-        order = jnp.argsort(-bounds)
-        left = lax.cumsum(bounds[order], reverse=True)
-        ratios, marginals, needed = (
-            ratios[:, order],
-            marginals[order],
-            (~(left < jnp.finfo(left.dtype).epsneg * left[0])).sum(),
-        )
-    posteriors = jnp.pad(ratios * weights[:, None], ((0, 0), (0, extra))).reshape(len(ratios), -1, size)
-    return _Columns(posteriors.transpose(1, 2, 0), jnp.pad(marginals, (0, extra)).reshape(-1, size), -(-needed // size))
+def _mean_information(answers: Answers, target: Target, weights: Weights) -> Float[Array, "answers"]:
+    return map_answers(_information, answers, widen(target).transpose(1, 2, 0), weights, reduction="mean", depth=1)

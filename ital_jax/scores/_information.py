@@ -1,31 +1,62 @@
 """Entropy and mutual information of one label: MU and BALD."""
 
-import jax.numpy as jnp
-from jaxtyping import Array
+from functools import partial
 
-from ital_jax._compile import differentiate_as, jit
-from ital_jax._numerics import sum_across, xlogx
-from ital_jax.scores._samples import Pool, Scores, Weights, check_samples, of_means, sample_weights
+import jax.numpy as jnp
+
+from ital_jax._compile import differentiate_as, jit, on_cpu
+from ital_jax._numerics import matmul, widen, xlogx
+from ital_jax._samples import Pool, Scores, Weights, check_samples, sample_weights
+from ital_jax.scores._bounded import map_points
+from ital_jax.scores._cpu import one_pass
+
+
+def _bald(pool: Pool, weights: Weights) -> Scores:
+    """I(θ; y) = H[mean p] − mean H[p] (2.14)."""
+    return _entropy(pool, weights) - matmul(weights, -xlogx(jnp.exp(widen(pool))).sum(2))
+
+
+def _entropy(pool: Pool, weights: Weights) -> Scores:
+    """H[mean p] (2.13)."""
+    return -xlogx((weights[:, None, None] * jnp.exp(widen(pool))).sum(0)).sum(1)
 
 
 @jit()
 def entropy(pool: Pool, *, log_weights: Weights | None = None) -> Scores:
-    """Maximum uncertainty (2.13): H[mean p], the entropy of the mean prediction. `log_weights` weighs the samples."""
+    """Maximum uncertainty (2.13): the entropy of the mean prediction.
+
+    Args:
+        pool: Log-probabilities of the candidates' labels, under each sample.
+        log_weights: The samples' weights, which need no normalising. By default they are equal.
+
+    Returns:
+        One score for each candidate, in nats.
+
+    Raises:
+        ValueError: If the shapes are not `[samples, points, classes]`, or do not match.
+    """
     check_samples(pool)
-    nats = of_means(lambda p: -sum_across(xlogx(p)), pool, sample_weights(pool, log_weights), jnp.exp)
+    nats = on_cpu(one_pass.entropy, partial(map_points, _entropy))(pool, sample_weights(pool, log_weights))
     return as_information(nats, pool)
 
 
 @jit()
 def bald(pool: Pool, *, log_weights: Weights | None = None) -> Scores:
-    """BALD (2.14): I(θ; y) = H[mean p] − mean H[p]. `log_weights` weighs the samples."""
+    """BALD (2.14): the information that a candidate's label holds about the model.
+
+    Args:
+        pool: Log-probabilities of the candidates' labels, under each sample.
+        log_weights: The samples' weights, which need no normalising. By default they are equal.
+
+    Returns:
+        One score for each candidate, in nats.
+
+    Raises:
+        ValueError: If the shapes are not `[samples, points, classes]`, or do not match.
+    """
     check_samples(pool)
-    weights = sample_weights(pool, log_weights)
-    return as_information(of_means(lambda p, plogp: sum_across(plogp - xlogx(p)), pool, weights, jnp.exp, _plogp), pool)
-
-
-def _plogp(log_p: Array) -> Array:
-    return jnp.exp(log_p) * jnp.where(log_p == -jnp.inf, 0, log_p)
+    nats = on_cpu(one_pass.bald, partial(map_points, _bald))(pool, sample_weights(pool, log_weights))
+    return as_information(nats, pool)
 
 
 def as_information(nats: Scores, pool: Pool) -> Scores:

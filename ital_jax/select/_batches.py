@@ -3,6 +3,7 @@
 Labellings are enumerated while there are at most `labellings` of them, and from then on that many are kept.
 """
 
+import itertools
 from collections.abc import Callable
 
 import jax
@@ -14,9 +15,10 @@ from ital_jax._blocks import block_values, map_blocks
 from ital_jax._checks import check_count
 from ital_jax._compile import jit
 from ital_jax._numerics import matmul, products, widen, xlogx
+from ital_jax._samples import Pool, Scores, Target, check_samples, flat
 from ital_jax.scores import bald, entropy, epig
-from ital_jax.scores._dial import outlook, regrets
-from ital_jax.scores._samples import Pool, Scores, Target, check_samples, flat
+from ital_jax.scores.hypothetical import regrets, sort_target
+from ital_jax.select._distinct import pick_distinct
 
 Labellings = Float[Array, "labellings samples"]  # each one's log-likelihood under each sample
 Mask = Bool[Array, "candidates"] | None
@@ -31,29 +33,16 @@ def _grow(
     score: Callable[[Labellings], Scores],
     prune: Callable[[Labellings, Array], Labellings],
 ) -> Picks:
+    """Pick by `score`, carrying the labellings of the picks so far. `prune` cuts them down to `width`."""
     check_count("n", n, 1, pool.shape[1])
     check_count("labellings", width)
-    # Exact copies of a pick have its answer, which no criterion over noisy labels can know. They go last.
-    prints = matmul(jnp.cos(jnp.arange(len(pool), dtype=pool.dtype)), jnp.exp(flat(pool))).reshape(pool.shape[1:])
 
-    def pick(state: tuple[Labellings, Array], step: Array) -> tuple[tuple[Labellings, Array], Array]:
-        labellings, rank = state  # A rank is 2 for a new row, 1 for a copy, 0 if left out, and -1 once picked.
-        best = jnp.where(rank == rank.max(), score(labellings), -jnp.inf).argmax()
-        longer = (labellings[:, None] + pool[:, best].T).reshape(-1, len(pool))
-        copies = (abs(prints - prints[best]) < 1e-6).all(1) & (rank == 2)
-        return (longer if len(longer) <= width else prune(longer, step), (rank - copies).at[best].set(-1)), best
+    def extend(labellings: Labellings, pick: Array, step: Array) -> Labellings:
+        longer = (labellings[:, None] + pool[:, pick].T).reshape(-1, len(pool))
+        return longer if len(longer) <= width else prune(longer, step)
 
-    state = (
-        jnp.zeros((1, len(pool)), pool.dtype),
-        2 * (jnp.ones(pool.shape[1], int) if where is None else where.astype(int)),
-    )
-    picks: list[Array] = []
-    while len(picks) < n and len(state[0]) < width:
-        state, best = pick(state, jnp.array(len(picks)))
-        picks.append(best[None])
-    if len(picks) < n:
-        picks.append(lax.scan(pick, state, jnp.arange(len(picks), n))[1])
-    return jnp.concatenate(picks)
+    growing = next(steps for steps in itertools.count() if pool.shape[2] ** steps >= width)
+    return pick_distinct(score, extend, jnp.zeros((1, len(pool)), pool.dtype), pool.swapaxes(0, 1), n, where, growing)
 
 
 def _posteriors(labellings: Labellings) -> tuple[Float[Array, "labellings"], Labellings]:
@@ -122,15 +111,15 @@ def batch_dial(
     """`n` distinct rows that greedily minimise the regret under their worst labelling (4.5). The worst are kept."""
     check_samples(pool, target)
     pool, target = lax.stop_gradient((widen(pool), target))
-    seen = outlook(target)
+    sorted_target = sort_target(target)
 
     def score(so_far: Labellings) -> Scores:
         def worsen(worst: Array, one: Array) -> tuple[Array, None]:
-            return jnp.maximum(worst, regrets(flat(pool) + one[:, None], seen, reduction)), None
+            return jnp.maximum(worst, regrets(flat(pool) + one[:, None], sorted_target, reduction)), None
 
         return -lax.scan(worsen, jnp.full_like(flat(pool)[0], -jnp.inf), so_far)[0].reshape(pool.shape[1:]).max(1)
 
     def keep_worst(so_far: Labellings, _: Array) -> Labellings:
-        return so_far[lax.top_k(regrets(so_far.T, seen, reduction), labellings)[1]]
+        return so_far[lax.top_k(regrets(so_far.T, sorted_target, reduction), labellings)[1]]
 
     return _grow(pool, n, labellings, where, score, keep_worst)

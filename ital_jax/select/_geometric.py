@@ -5,9 +5,10 @@ from jax import lax
 from jaxtyping import Array, Bool, Float, Int
 
 from ital_jax._blocks import block_values, map_blocks, max_rows
-from ital_jax._checks import check_count
+from ital_jax._checks import check_count, check_shape
 from ital_jax._compile import jit
 from ital_jax._numerics import FEW_FEATURES, argmax, squared_distances, tiles, transposed, widen
+from ital_jax.select._distinct import pick_distinct
 
 Features = Float[Array, "points features"]
 
@@ -27,8 +28,8 @@ def _nearest(points: Features, centres: Features, origin: Array) -> Float[Array,
 
 
 def _check(pool: Features, n: int, *others: Features) -> None:
-    if any(x.ndim != 2 or x.shape[1] != pool.shape[-1] for x in (pool, *others)):
-        raise ValueError(f"expected features shaped [points, features], got {[x.shape for x in (pool, *others)]}")
+    for x in (pool, *others):
+        check_shape("features, as [points, features],", x, (None, pool.shape[-1]))
     check_count("n", n, 1, len(pool))
 
 
@@ -64,13 +65,13 @@ def coreset(
         return lax.while_loop(beats_the_rest, pick, (done, picks, argmax(left), left))[:2]
 
     def one_pass(state: tuple) -> tuple:
-        heard, done, picks, distances = state
+        counted, done, picks, distances = state  # `distances` takes in the first `counted` of `done` picks.
 
-        def hear(run: Array, distances: Array) -> Array:
-            new = picks[jnp.minimum(heard + run * _RUN + jnp.arange(_RUN), done - 1)]
+        def count_picks(run: Array, distances: Array) -> Array:
+            new = picks[jnp.minimum(counted + run * _RUN + jnp.arange(_RUN), done - 1)]
             return jnp.minimum(distances, _nearest(pool, pool[new], origin)).at[new].set(-jnp.inf)
 
-        distances = lax.fori_loop(0, -((heard - done) // _RUN), hear, distances)
+        distances = lax.fori_loop(0, -((counted - done) // _RUN), count_picks, distances)
         farthest, rows = lax.top_k(distances, size)
         return done, *pick_among(pool[rows], farthest, rows, done, picks, farthest.min()), distances
 
@@ -90,12 +91,10 @@ def cover(
     origin = widen(target).mean(0)
     distances = jnp.sqrt(squared_distances(widen(pool) - origin, transposed(target - origin)))
 
-    def pick(state: tuple[Array, Array], _: None) -> tuple[tuple[Array, Array], Array]:
-        nearest, open_rows = state
-        cost = jnp.where(open_rows, jnp.minimum(distances, nearest).sum(1), jnp.inf)
-        # Once no row helps, all costs are equal: go on with the row nearest to the target.
-        best = jnp.where(open_rows & (cost <= cost.min()), distances.min(1), jnp.inf).argmin()
-        return (jnp.minimum(nearest, distances[best]), open_rows.at[best].set(False)), best
+    def gains(nearest: Float[Array, "targets"]) -> Float[Array, "points"]:
+        """Rows that help are ranked by the distance that they leave; the others follow, by their own distance."""
+        helps = (distances < nearest).any(1)
+        return jnp.where(helps, 1 / jnp.minimum(distances, nearest).sum(1), -distances.min(1))
 
-    open_rows = jnp.ones(len(pool), bool) if where is None else where
-    return lax.scan(pick, (jnp.sqrt(_nearest(target, labelled, origin)), open_rows), length=n)[1]
+    start = jnp.sqrt(_nearest(target, labelled, origin))
+    return pick_distinct(gains, lambda nearest, pick, _: jnp.minimum(nearest, distances[pick]), start, pool, n, where)

@@ -7,11 +7,21 @@ from jaxtyping import Array, Bool, Int
 from ital_jax._blocks import block_values, map_blocks
 from ital_jax._checks import check_count
 from ital_jax._compile import jit
-from ital_jax.scores._dial import STEP, Outlook, answers, contending_regrets, dial, outlook, regret_now, regrets
-from ital_jax.scores._samples import Pool, Scores, Target, check_samples, of_means, sample_weights
+from ital_jax._samples import Pool, Scores, Target, check_samples
+from ital_jax.scores import dial
+from ital_jax.scores.hypothetical import (
+    SortedTarget,
+    answers_with,
+    contending_regrets,
+    flattest_labels,
+    regret_now,
+    regrets,
+    sort_target,
+)
 
 Mask = Bool[Array, "candidates"] | None
 
+_STEP = 256  # (candidate, label) pairs that are finished together
 _FEW = 160  # (target point, label) pairs times other labels, below which a row costs less to score than to bound
 
 
@@ -36,12 +46,12 @@ def leading_dial(pool: Pool, target: Target, n: int, *, reduction: str = "mean_l
     allowed = jnp.ones(candidates, bool) if where is None else where
     if 2 * n > candidates or target[0].size * (classes - 1) < _FEW:
         return jnp.where(allowed, dial(pool, target, reduction=reduction), -1)
-    seen, now = outlook(target), regret_now(target, reduction)
+    sorted_target, now = sort_target(target), regret_now(target, reduction)
 
-    def bound(pool: Pool, seen: Outlook) -> Scores:
-        return regrets(answers(pool, _flattest_labels(pool)), seen, reduction)
+    def bound(pool: Pool, sorted_target: SortedTarget) -> Scores:
+        return regrets(answers_with(pool, flattest_labels(pool)), sorted_target, reduction)
 
-    step = min(max(block_values(STEP) // classes, n // 4, 16), candidates)
+    step = min(max(block_values(_STEP) // classes, n // 4, 16), candidates)
     queue = min(step * max(candidates // (32 * step), 8), candidates)
 
     def can_win(bound: Array, row: Array, best: tuple[Array, Array]) -> Array:
@@ -56,7 +66,7 @@ def leading_dial(pool: Pool, target: Target, n: int, *, reduction: str = "mean_l
             done, best = state
             places = done + jnp.arange(step)
             rows = order[places]
-            scores = now - contending_regrets(pool[:, rows], seen, reduction).max(1)
+            scores = now - contending_regrets(pool[:, rows], sorted_target, reduction).max(1)
             scores = jnp.where((places < queue) & (highest[places] > 0), scores, 0)
             losses, rows = lax.sort((-jnp.append(best[0], scores), jnp.append(best[1], rows)), num_keys=2)
             return done + step, (-losses[:n], rows[:n])
@@ -66,17 +76,9 @@ def leading_dial(pool: Pool, target: Target, n: int, *, reduction: str = "mean_l
         )
         return done >= queue, bounds.at[order].set(0), best
 
-    bounds = now - map_blocks(bound, pool, seen, size=max(block_values(2**21) // (len(pool) * classes), 256), axis=1)
+    bounds = now - map_blocks(
+        bound, pool, sorted_target, size=max(block_values(2**21) // (len(pool) * classes), 256), axis=1
+    )
     start = (True, jnp.where(allowed, bounds, 0), (jnp.zeros(n, now.dtype), jnp.full(n, -1, jnp.int32)))
     scores, rows = lax.while_loop(lambda state: state[0], finish_highest, start)[2]
     return jnp.where(allowed, jnp.zeros_like(bounds).at[rows].max(scores), -1).astype(pool.dtype)
-
-
-def _flattest_labels(pool: Pool) -> Int[Array, "candidates"]:
-    """The label that tells the samples apart least, which is nearly always the worst."""
-
-    def effective_samples(mean: Array, mean_square: Array) -> Array:
-        return mean**2 / jnp.maximum(mean_square, 1e-14)
-
-    statistics = jnp.exp, lambda log_p: jnp.exp(log_p) ** 2
-    return of_means(lambda *means: effective_samples(*means).argmax(1), pool, sample_weights(pool, None), *statistics)

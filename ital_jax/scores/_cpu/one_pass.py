@@ -1,56 +1,44 @@
-"""What the criteria share: the layout of samples, and passes over them."""
+"""Means and maxima over the samples that read them once, where they lie."""
 
 from collections.abc import Callable
 
-import jax
 import jax.numpy as jnp
 from jax import lax
-from jaxtyping import Array, Float, Inexact, PyTree
+from jaxtyping import Array, Inexact, PyTree
 
 from ital_jax._blocks import LANES, block_values, fold, map_blocks, sum_rows
 from ital_jax._compile import differentiate_as
-from ital_jax._numerics import widen
-
-Pool = Float[Array, "samples candidates classes"]
-Target = Float[Array, "samples targets classes"]
-Scores = Float[Array, "candidates"]
-Weights = Float[Array, "samples"]
+from ital_jax._numerics import sum_across, widen, xlogx
+from ital_jax._samples import Pool, Scores, Table, Weights, flat, sample_weights
 
 _PAIRS = 2**17  # (point, label) pairs that a summary holds at once
 
 
-def check_samples(pool: Pool, target: Target | None = None) -> None:
-    """Refuse shapes that are not `[samples, points, classes]`, or that differ between pool and target."""
-    for samples in (pool,) if target is None else (pool, target):
-        if samples.ndim != 3 or samples.shape[0] < 1 or samples.shape[2] < 2:
-            raise ValueError(
-                f"expected log-probabilities shaped [samples, points, classes] with 2 classes or more, got "
-                f"{samples.shape}; for one sigmoid output p, stack log(1 - p) and log(p)"
-            )
-        if not jnp.issubdtype(samples.dtype, jnp.floating):
-            raise ValueError(f"expected floating-point log-probabilities, got {samples.dtype}")
-    if target is not None and (pool.shape[::2] != target.shape[::2] or not target.shape[1]):
-        raise ValueError(
-            f"the target {target.shape} needs at least one point, and the samples and classes of the pool {pool.shape}"
-        )
+def entropy(pool: Pool, weights: Weights) -> Scores:
+    return _of_means(lambda p: -sum_across(xlogx(p)), pool, weights, jnp.exp)
 
 
-def flat(samples: Pool) -> Float[Array, "samples pairs"]:
-    """One column for each (point, label) pair."""
-    return samples.reshape(len(samples), -1)
+def bald(pool: Pool, weights: Weights) -> Scores:
+    def plogp(log_p: Array) -> Array:
+        return jnp.exp(log_p) * jnp.where(log_p == -jnp.inf, 0, log_p)
+
+    return _of_means(lambda p, plogp: sum_across(plogp - xlogx(p)), pool, weights, jnp.exp, plogp)
 
 
-def sample_weights(pool: Pool, log_weights: Weights | None) -> Weights:
-    """The samples' normalised weights: equal unless given."""
-    dtype = jnp.promote_types(pool.dtype, jnp.float32)
-    if log_weights is None:
-        return jnp.full(len(pool), 1 / len(pool), dtype)
-    if log_weights.shape != pool.shape[:1]:
-        raise ValueError(f"expected one log-weight for each of {len(pool)} samples, got {log_weights.shape}")
-    return jax.nn.softmax(log_weights.astype(dtype))
+def of_moments(finish: Callable[[Table, Table], Array], pool: Pool) -> Array:
+    """`finish` of the probabilities' mean and mean square."""
+    return _of_means(finish, pool, sample_weights(pool, None), jnp.exp, lambda log_p: jnp.exp(log_p) ** 2)
 
 
-def of_means(
+def of_maximum(finish: Callable[[Table], Array], samples: Pool) -> Array:
+    """`finish` of the greatest log-probabilities."""
+    return differentiate_as(
+        lambda samples: finish(widen(samples).max(0)),
+        lambda samples: _summarize(samples, lambda _, log_p: log_p, finish, maximum=True),
+    )(samples)
+
+
+def _of_means(
     finish: Callable[..., Array], pool: Pool, weights: Weights, *statistics: Callable[[Array], Array]
 ) -> Array:
     """`finish(*means)`, where each mean is that of one or two element-wise statistics, shaped [points, classes]."""
@@ -61,9 +49,9 @@ def of_means(
 
     def in_one_pass(pool: Pool, weights: Weights) -> Array:
         if len(statistics) == 1:
-            return summarize(pool, lambda m, log_p: weights[m] * statistics[0](log_p), finish)
+            return _summarize(pool, lambda m, log_p: weights[m] * statistics[0](log_p), finish)
         # A CPU loop has one output, so two real sums would read the samples twice. One complex sum reads them once.
-        return summarize(
+        return _summarize(
             pool,
             lambda m, log_p: lax.complex(*(weights[m] * f(log_p) for f in statistics)),
             lambda means: finish(means.real, means.imag),
@@ -72,7 +60,7 @@ def of_means(
     return differentiate_as(plain, in_one_pass)(pool, weights)
 
 
-def summarize(
+def _summarize(
     samples: Pool,
     term: Callable[[Array, Array], Array],
     finish: Callable[[Inexact[Array, "points classes"]], PyTree],
