@@ -10,7 +10,7 @@ import numpy as np
 from jax import lax
 from jaxtyping import Array, PyTree
 
-from ital_jax._compile import differentiate_as
+from ital_jax._compile import differentiate_as, on_cpu
 
 LANES = 32  # A loop whose length is no multiple of this ends in slow scalar steps.
 
@@ -108,4 +108,8 @@ def sum_rows(term: Callable[..., Array], *arrays: Array, shared: tuple[Array, ..
 
 def max_rows(x: Array) -> Array:
     """`x.max(0)`, for a few long rows."""
-    return differentiate_as(lambda x: x.max(0), lambda x: fold(lambda i: x[i], len(x), maximum=True))(x)
+
+    def plain(x: Array) -> Array:
+        return x.max(0)
+
+    return on_cpu(differentiate_as(plain, lambda x: fold(lambda i: x[i], len(x), maximum=True)), plain)(x)

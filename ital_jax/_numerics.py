@@ -7,7 +7,7 @@ import jax.numpy as jnp
 from jax import lax
 from jaxtyping import Array, ArrayLike, Float
 
-from ital_jax._compile import differentiate_as
+from ital_jax._compile import differentiate_as, on_cpu
 
 # A minimax fit of (log(1 + m) − m) / m², for 1 + m from √½ to √2. The logarithm's error is 3e-8.
 _LOG = (0.092266384, -0.143523037, 0.147750121, -0.165620208, 0.199744595, -0.250020585, 0.333336427, -0.499999926)
@@ -40,7 +40,8 @@ def products(a: Float[Array, "a inner"], b: Float[Array, "inner b"]) -> Float[Ar
         b = _stored(b)
         return sum((a[:, i, None] * b[i] for i in range(1, len(b))), a[:, :1] * b[0])
 
-    return differentiate_as(matmul, written_out)(a, b) if 0 < len(b) <= _FEW_TERMS < len(a) else matmul(a, b)
+    fast = differentiate_as(matmul, written_out) if 0 < len(b) <= _FEW_TERMS < len(a) else matmul
+    return on_cpu(fast, matmul)(a, b)
 
 
 def sum_down(x: Float[Array, "*batch rows columns"]) -> Float[Array, "*batch columns"]:

@@ -9,7 +9,7 @@ from jaxtyping import Array, Float, Int
 
 from ital_jax._blocks import block_values, even_block, map_blocks
 from ital_jax._compile import differentiate_as
-from ital_jax._numerics import excess_log, matmul, products, sum_down, widen
+from ital_jax._numerics import excess_log, matmul, sum_down, widen
 from ital_jax._samples import Answers, Target, Weights, flat
 
 _JOINT = 2**20  # entries of the joint distribution that are held at once
@@ -47,7 +47,7 @@ def _information(answers: tuple[Array, Array], columns: _Columns) -> Float[Array
 
     def term(answers: tuple[Array, Array], posteriors: Array, marginals: Array) -> Array:
         ratios, probs = answers
-        return probs * matmul(marginals, excess_log(products(posteriors, ratios)))
+        return probs * matmul(marginals, excess_log(matmul(posteriors, ratios)))
 
     def every_block(answers: tuple[Array, Array], columns: _Columns) -> Array:
         return sum_down(lax.map(jax.checkpoint(lambda block: term(answers, *block)), columns[:2]))
