@@ -1,7 +1,8 @@
 """Code that runs both on values and under a JAX transformation.
 
-`Learner` and `loop.run` share one step. On values, its small operations run in NumPy and its branches in Python, so that
-nothing is compiled for them and any model can take part. Under `jit`, `scan` or `vmap`, the same lines are traced.
+`Learner` and `loop.run` share one step. On values, its small operations run in NumPy and its branches in Python, so
+that nothing is compiled for them and any model can take part. Under `jit`, `scan` or `vmap`, the same lines are
+traced.
 """
 
 from collections.abc import Callable

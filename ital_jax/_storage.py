@@ -61,13 +61,14 @@ def write_record(path: Path, kind: str, version: int, fields: dict[str, Any]) ->
         partial.write_text(json.dumps({"format": kind, "version": version, **fields}) + "\n", encoding="utf-8")
 
 
-def read_record(path: Path, kind: str, version: int) -> dict[str, Any]:
+def read_record(path: Path, kind: str, version: int, oldest: int | None = None) -> dict[str, Any]:
+    """The fields of such JSON, whose version must be `version`, or from `oldest` up to it."""
     try:
         record = json.loads(path.read_text(encoding="utf-8"))
     except ValueError as error:
         raise ValueError(f"{path} is not an {kind} file: {error}") from None
     if not isinstance(record, dict) or record.pop("format", None) != kind:
         raise ValueError(f"{path} is not an {kind} file")
-    if (found := record.pop("version", None)) != version:
+    if (found := record.pop("version", None)) not in range(oldest or version, version + 1):
         raise ValueError(f"{path} has format version {found}, and this ital_jax reads version {version}; upgrade it")
     return record

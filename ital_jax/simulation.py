@@ -1,5 +1,6 @@
 """The one loop that plays a learner against known labels."""
 
+from collections import namedtuple
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
@@ -7,24 +8,15 @@ import numpy as np
 import pandas as pd
 
 from ital_jax._checks import check_count
-from ital_jax.learner import Learner
-from ital_jax.learner._answers import Answer, as_list, codes_of
-
-_FLOOR = 1e-6  # the least probability that the log-loss charges, as for a class that has not been seen
+from ital_jax.learner import Answer, Learner, as_list
 
 
 class Point(NamedTuple):
-    """A point of a learning curve. `calls` counts every answer, and `relevant` those that were a class."""
+    """A point of a classifier's learning curve. `calls` counts every answer, and `relevant` those that were a label."""
 
     calls: int
     accuracy: float
     log_loss: float
-    relevant: int
-
-
-class RegressionPoint(NamedTuple):
-    calls: int
-    rmse: float
     relevant: int
 
 
@@ -59,7 +51,7 @@ def simulate(
         raise ValueError(f"got {len(y_test)} test labels for {np.shape(x_test)[0]} test points")
     check_count("calls", calls, max(len(learner.answers), 1))
     check_count("batch", batch)
-    budget, curve = min(calls, len(learner)), list[Point | RegressionPoint]()
+    budget, curve = min(calls, len(learner)), list[tuple]()
     while True:
         spent = len(learner.answers)
         if spent and (spent == budget or not curve or measure(spent)):
@@ -71,16 +63,8 @@ def simulate(
         learner.tell(rows, [answers[row] for row in rows])
 
 
-def _measure(learner: Learner, x_test: Any, y_test: list) -> Point | RegressionPoint:
+def _measure(learner: Learner, x_test: Any, y_test: list) -> tuple:
     told = list(learner.answers.values())
-    relevant = sum(not isinstance(label, Answer) for label in told)
-    if learner.regression:
-        errors = learner.predict(x_test) - y_test if relevant else np.nan
-        return RegressionPoint(len(told), float(np.sqrt(np.mean(np.square(errors)))), relevant)
-    accuracy, likelihood = 0.0, np.zeros(1)
-    if learner.classes:
-        probs, truth = learner.predict_proba(x_test), codes_of(y_test, learner.classes)
-        accuracy = float(np.mean(probs.argmax(1) == truth))
-        likelihood = np.where(truth >= 0, probs[np.arange(len(truth)), truth], 0)
-    log_loss = float(-np.log(np.maximum(likelihood, _FLOOR)).mean())
-    return Point(len(told), accuracy, log_loss, relevant)
+    figures = learner.likelihood.measure(learner.posterior if learner.has_labels else None, x_test, y_test)
+    point = {"calls": len(told), **figures, "relevant": sum(not isinstance(label, Answer) for label in told)}
+    return namedtuple("Point", point)(**point)

@@ -82,7 +82,7 @@ def test_limits_leave_the_learner_as_it_was():
 
 def test_save_and_load(tmp_path):
     learner, path = Learner(POOL, TARGET, seed=3), tmp_path / "learner.json"
-    learner.tell([9, 2, 3, 4, 0, 7], ["irrelevant", 7, IRRELEVANT, SKIP, "é", 2.5])
+    learner.tell([9, 2, 3, 4, 0, 7], ["irrelevant", 7, IRRELEVANT, SKIP, "é", 2.0])
     learner.save(path)
     loaded = Learner.load(path, POOL, TARGET)
     assert list(loaded.answers.items()) == list(learner.answers.items())

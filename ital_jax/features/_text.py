@@ -1,4 +1,4 @@
-"""Sentences as all-MiniLM-L6-v2 embeddings. The tokenizer is in the `text` extra."""
+"""Sentences as all-MiniLM-L6-v2 embeddings."""
 
 import functools
 import json
@@ -50,13 +50,8 @@ def embed_tokens(
 
 @functools.cache
 def _load() -> tuple[Any, dict[str, Array]]:
-    try:
-        from tokenizers import Tokenizer
-    except ImportError:
-        raise ValueError(
-            'a column of sentences needs the extra: pip install ".[text]"; or leave the column out'
-        ) from None
     from safetensors.numpy import load_file
+    from tokenizers import Tokenizer
 
     tokenizer = read_pretrained(MODEL, "tokenizer.json", Tokenizer.from_file)
     tokenizer.no_padding()

@@ -2,87 +2,140 @@
 
 import math
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Collection, Mapping
+from functools import cached_property
 from typing import Any
 
 import numpy as np
-from jaxtyping import Array, Float
+import pandas as pd
 from scipy import sparse
 
-from ital_jax.models import Points
+from ital_jax.features import Block
+from ital_jax.models import Given, Points
 from ital_jax.tables import Schema
 
 MOST_VALUES = 2**30  # 4 GB in float32
 _DENSE_COLUMNS, _SPARSE_COMPONENTS = 1024, 128
 
 
-def converter(pool: Any, schema: Schema | None) -> tuple[Points, Callable[[str, Any], Points]]:
-    """The pool as an array, and a function `(what, data) -> array` for other data of its kind."""
-    shape = pool.shape if hasattr(pool, "shape") else np.shape(pool)
-    held = shape[0] * (shape[1] if shape[1] <= _DENSE_COLUMNS else _SPARSE_COMPONENTS) if sparse.issparse(pool) else 0
-    if (size := held or math.prod(shape)) > MOST_VALUES:
-        raise ValueError(f"the pool has {size:,} values, and the limit is {MOST_VALUES:,}")
-    to_numbers: Callable[[str, Any], Any] = _densify
-    if schema:
-        to_numbers = lambda what, table: schema.encode(table, what)  # noqa: E731
-    elif sparse.issparse(pool) and shape[1] > _DENSE_COLUMNS:
-        to_numbers = _sparse_projection(pool)
-    points = check_points("the pool", to_numbers("the pool", pool))
-    return points, lambda what, data: check_points(what, to_numbers(what, data), points.shape[1:])
+class Inputs:
+    """The pool and the target as they were when they were given, and the way from such data to numbers.
+
+    Args:
+        kinds: Overrules the kinds of a table's columns.
+        schema: The table's schema, if it has been decided and shown already.
+    """
+
+    def __init__(self, pool: Any, target: Any, kinds: Mapping[Any, str] | None, schema: Schema | None) -> None:
+        self.pool, self.target = (
+            _snapshot("the pool", pool),
+            None if target is None else _snapshot("the target", target),
+        )
+        self._whole_schema = self.schema = schema
+        if _is_table(self.pool) and schema is None:
+            self._whole_schema = self.schema = Schema.infer(_as_frame(self.pool), kinds)
+            _warn([*self.schema.left_out(asked=False), *self.schema.notes])
+        elif kinds and schema is None:
+            raise ValueError("kinds= is for a DataFrame's columns")
+        self._is_quiet = schema is not None
+        self._pool_numbers = None if self.schema else self._convert("the pool", self.pool)
+        if self.target is not None and not self.schema:
+            self._convert("the target", self.target)
+
+    def __len__(self) -> int:
+        return self.pool.shape[0]
+
+    @property
+    def blocks(self) -> tuple[Block, ...]:
+        return self.schema.blocks if self.schema else ()
+
+    def check_target(self) -> None:
+        """A table's target need not have the columns that turn out to be an annotator's notes."""
+        if self.schema and self.target is not None:
+            notes = self.schema.check(_as_frame(self.target), "the target", gaps_may_lack=True)
+            _warn([] if self._is_quiet else notes)
+
+    def drop_leaks(self, labelled: Collection[int]) -> bool:
+        """Leave out the columns that only these rows have filled, and say whether the features have changed."""
+        if self._whole_schema is None or self.schema is None:
+            return False
+        before, schema = self.schema, self._whole_schema.without_leaks(labelled)
+        if schema.kinds != before.kinds:
+            self.schema = schema
+            _warn([line for line in schema.left_out(asked=False) if line not in before.left_out()])
+        return self.schema is not before
+
+    def points(self, what: str, data: Any, given: bool) -> Points:
+        """`data` as a finite array with one row for each point; or if `given`, as it is beside that array."""
+        data = data if data is self.pool or data is self.target else _snapshot(what, data, copy=False)
+        if self.schema and not self._is_quiet and data is not self.pool and data is not self.target:
+            _warn(self.schema.check(_as_frame(data), what))
+        numbers = self._pool_numbers if data is self.pool and not self.schema else self._convert(what, data)
+        return Given(data, numbers) if given else numbers
+
+    def _convert(self, what: str, data: Any) -> np.ndarray:
+        if self.schema:
+            return _check_points(what, self.schema.encode(_as_frame(data), what))
+        if data.shape[1:] != self.pool.shape[1:]:
+            raise ValueError(
+                f"rows of {what} have the shape {data.shape[1:]}, but the pool's have {self.pool.shape[1:]}"
+            )
+        if sparse.issparse(self.pool) and self.pool.shape[1] > _DENSE_COLUMNS:
+            return _check_points(what, self._reduce(data))
+        return _check_points(what, data.toarray() if sparse.issparse(data) else data)
+
+    @cached_property
+    def _reduce(self) -> Callable[[Any], np.ndarray]:
+        from sklearn.utils.extmath import randomized_svd
+
+        if not np.isfinite((rows := sparse.csr_array(self.pool, dtype=np.float32)).data).all():
+            raise ValueError("the pool has a NaN or infinite feature")
+        basis = randomized_svd(rows[:: -(-rows.shape[0] // 20_000)], _SPARSE_COMPONENTS, random_state=0)[2].T
+        return lambda data: np.asarray(data @ basis, np.float32)
 
 
-def _densify(what: str, data: Any) -> Any:
-    return data.toarray() if sparse.issparse(data) else data
+def _snapshot(what: str, data: Any, copy: bool = True) -> Any:
+    """The data in a form that has rows, and that later changes to the user's object do not reach."""
+    if isinstance(data, pd.DataFrame | pd.Series):
+        return data.copy(deep=False)  # pandas copies the values when either side writes to them.
+    if isinstance(data, list | tuple) and data and isinstance(data[0], str):
+        return pd.Series(data)
+    is_sparse = sparse.issparse(data)
+    data = data if is_sparse else np.asarray(data)
+    columns = math.prod(data.shape[1:])
+    held = (
+        data.shape[0] * (_SPARSE_COMPONENTS if is_sparse and columns > _DENSE_COLUMNS else columns) if data.ndim else 1
+    )
+    if held > MOST_VALUES:
+        raise ValueError(f"{what} has {held:,} values, and the limit is {MOST_VALUES:,}")
+    if is_sparse:
+        return data.tocsr(copy=copy)
+    if data.ndim == 1 and data.dtype.kind in "UO":
+        return pd.Series(data)
+    return data.copy() if copy and data.flags.writeable else data
 
 
-def _sparse_projection(pool: Any) -> Callable[[str, Any], Points]:
-    from sklearn.utils.extmath import randomized_svd
-
-    if not np.isfinite((rows := sparse.csr_array(pool, dtype=np.float32)).data).all():
-        raise ValueError("the pool has a NaN or infinite feature")
-    basis = randomized_svd(rows[:: -(-rows.shape[0] // 20_000)], _SPARSE_COMPONENTS, random_state=0)[2].T
-
-    def project(what: str, data: Any) -> Points:
-        if np.shape(data)[1:] != basis.shape[:1]:
-            raise ValueError(f"{what} has the shape {np.shape(data)}, but the pool has {len(basis)} columns")
-        return np.asarray(data @ basis, np.float32)
-
-    return project
+def _is_table(data: Any) -> bool:
+    return isinstance(data, pd.DataFrame | pd.Series)
 
 
-def check_points(what: str, x: Any, like: tuple[int, ...] | None = None) -> Points:
-    """`x` as a finite array with one row for each point, whose rows have the shape `like` if that is given."""
+def _as_frame(data: Any) -> Any:
+    """A list of texts is a table of one column."""
+    return data.to_frame("text") if isinstance(data, pd.Series) else data
+
+
+def _warn(notes: list[str]) -> None:
+    for note in notes:
+        warnings.warn(note, stacklevel=4)
+
+
+def _check_points(what: str, x: Any) -> np.ndarray:
     points = np.asarray(x)
     if points.dtype.kind not in "biuf":
         raise ValueError(f"{what} must hold numbers, not {points.dtype}")
     if points.ndim < 2 or not points.size:
         raise ValueError(f"{what} must be shaped [rows, features, ...] and not be empty; got {points.shape}")
-    if like is not None and points.shape[1:] != like:
-        raise ValueError(f"rows of {what} have the shape {points.shape[1:]}, but the pool's have {like}")
     if not np.isfinite([points.min(), points.max()]).all():
         row = np.argmin(np.isfinite(points).reshape(len(points), -1).all(1))
         raise ValueError(f"row {row} of {what} has a NaN or infinite feature")
     return points
-
-
-def check_log_probs(samples: Float[Array | np.ndarray, "samples points classes"], points: int) -> None:
-    """Refuse what a model returned unless it is log-probabilities, and warn if they are all one model's."""
-    values = np.asarray(samples, np.float32)
-    if values.ndim != 3 or values.shape[1] != points or values.shape[2] < 2:
-        raise ValueError(f"the model's samples must be shaped [samples, {points}, classes >= 2], got {values.shape}")
-    with np.errstate(over="ignore"):
-        if not (abs(np.exp(values).sum(-1) - 1) < 0.02).all():
-            raise ValueError("the model's samples are not log-probabilities: their exponentials must sum to 1")
-    if (values == values[0]).all():
-        warnings.warn("the posterior samples do not differ, so BALD, EPIG and DIAL are 0; is dropout on?", stacklevel=2)
-
-
-def check_same_models(draw: Callable[[Points], Array], points: Points) -> None:
-    """Refuse a model whose samples at a point change with the other points, as when each example gets its own mask."""
-    forward, backward = np.asarray(draw(points)), np.asarray(draw(points[::-1].copy()))
-    check_log_probs(forward, len(points))
-    if not np.allclose(np.exp(forward), np.exp(backward[:, ::-1]), atol=0.02):
-        raise ValueError(
-            "the pool's and the target's samples are not the same models: with one key, a sample must be one function "
-            "for all points, so share dropout masks across examples"
-        )

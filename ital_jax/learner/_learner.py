@@ -1,33 +1,22 @@
-"""The ask/tell state."""
+"""`Learner`: the steps of `loop`, with users' rows and labels, checks, and a log of answers."""
 
-from collections.abc import Hashable
+import warnings
+from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import replace
-from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 import jax
 import numpy as np
-from jaxtyping import Float
+from jaxtyping import Float, Int
 
-from ital_jax import models
+from ital_jax import criteria, likelihoods, loop, models
 from ital_jax._checks import check_count, check_name
-from ital_jax.learner import _saving
-from ital_jax.learner._answers import (
-    SKIP,
-    Answer,
-    check_answers,
-    check_limits,
-    check_rows,
-    classes_of,
-    codes_of,
-    label_array,
-)
-from ital_jax.learner._inputs import check_same_models, converter
-from ital_jax.learner._picking import Criterion, Round, Rows, criteria, reads_samples
+from ital_jax._eager import is_traced
+from ital_jax.learner import _log, _saving
+from ital_jax.learner._inputs import Inputs
+from ital_jax.learner._log import SKIP, Answer, Entry
 from ital_jax.tables import Schema
-
-TARGET_SIZE = 100
 
 
 class Learner:
@@ -36,13 +25,31 @@ class Learner:
     What it asks and predicts depends only on its arguments and on the answers in their order.
 
     Args:
-        pool: The unlabelled examples: an array `[rows, ...]`, a DataFrame or a sparse matrix. Rows count from 0.
-        target: Unlabelled examples of the data that matters. By default, 100 random rows of the pool.
-        model: Whatever `models.resolve` takes: a name, a Linen module, a NumPyro model, a function or an object.
-        criterion: A name from `criteria(model)`, or a function `(pool, target) -> scores` of posterior samples.
+        pool: The unlabelled examples: an array `[rows, ...]`, a DataFrame, a list of texts or a sparse matrix. Rows
+            count from 0.
+        target: Unlabelled examples of the data that matters. By default, the whole pool matters.
+        model: Whatever `models.resolve` takes: a name, a scikit-learn estimator, a network, or a `models.Model`.
+        criterion: A name from `criteria.names(model)`, a `criteria.Criterion`, or a function `(pool, target) ->
+            scores` of posterior samples. By default, the model's own.
+        task: "classification", "regression" or "multilabel". By default, the first that the model can do.
+        classes: The classes, in the order of the columns of `predict_proba`. Any other label is then refused.
         candidates: How many random rows to score in each round. By default the model decides.
         joint: Whether `ask(n)` chooses its rows jointly, where the criterion allows, or takes the `n` best alone.
         seed: The source of all randomness.
+        kinds: Overrules the kinds of a table's columns, as in `{"zip": "category"}`.
+        schema: The table's `Schema`, if you have one already.
+
+    Raises:
+        ValueError: If the data is not finite or is too large, or the model, criterion and task do not go together.
+
+    Examples:
+        >>> import numpy as np
+        >>> pool = np.linspace(-1, 1, 50)[:, None]
+        >>> learner = Learner(pool)
+        >>> rows = learner.ask(4)
+        >>> learner.tell(rows, ["high" if pool[row, 0] > 0 else "low" for row in rows])
+        >>> learner.predict([[-0.9], [0.9]]).tolist()
+        ['low', 'high']
     """
 
     def __init__(
@@ -51,204 +58,246 @@ class Learner:
         target: Any = None,
         *,
         model: Any = None,
-        criterion: Criterion | None = None,
+        criterion: Any = None,
+        task: str | None = None,
+        classes: Sequence | None = None,
         candidates: int | None = None,
         joint: bool = True,
         seed: int = 0,
-        kinds: dict[Any, str] | None = None,
+        kinds: Mapping[Any, str] | None = None,
         schema: Schema | None = None,
     ) -> None:
         check_count("seed", seed, 0, 2**31 - 1)
-        self._given = {"pool": pool, "target": target, "model": model}
-        self.schema = schema or (Schema.infer(pool, kinds) if hasattr(pool, "columns") else None)
-        self._pool, self._convert = converter(pool, self.schema)
-        if target is None:
-            self._target = self._pool[np.random.default_rng(seed).permutation(len(self))[:TARGET_SIZE]]
-        else:
-            self._target = self._convert("the target", target)
-        self.model: Any = models.resolve(model, self._pool)
-        if self.schema and isinstance(self.model, models.Manifold):
-            self.model = replace(self.model, scaled=True)
-        self.regression = not isinstance(self.model, models.Model)
-        self.criterion: Criterion = criterion or getattr(self.model, "criterion", None) or "epig"
-        if self.regression or not callable(self.criterion):
-            check_name("criterion", self.criterion, criteria(self.model))
         if candidates is not None:
             check_count("candidates", candidates)
-        self.candidates = int(candidates or getattr(self.model, "candidates", None) or len(self))
+        self._inputs = Inputs(pool, target, kinds, schema)
+        self._inputs.check_target()
+        self.model = models.resolve(model, self._inputs.pool)
+        self.task = task or self.model.tasks[0]
+        classes = None if classes is None else _log.as_list(classes)
+        self.likelihood = likelihoods.for_task(self.task, classes)
+        check_name(f"task for {type(self.model).__name__}", self.task, self.model.tasks)
+        self.criterion = criterion or self.model.criterion
+        criteria.resolve(self.criterion, self.model.for_setting(models.Setting(self.task)), self.task)
+        self.candidates = int(candidates or self.model.candidates or len(self))
         self.joint, self.seed = bool(joint), int(seed)
-        self._answers: dict[int, Hashable] = {}
-        self._encoded: tuple[models.Points, models.Points] | None = None
-        self._fitted: tuple[list[tuple[int, Hashable]], Any] | None = None
+        self._model_name = models.DEFAULT if model is None else model if isinstance(model, str) else None
+        self._kinds = {str(name): kind for name, kind in (kinds or {}).items()}
+        self._log: list[Entry] = []
+        self._state: loop.State | None = None  # It is prepared when it is first needed.
+        self._fitted_to: list[Entry] | None = None
+        self._encoded: tuple[np.ndarray, models.Points] | None = None
         self._samples_checked = False
 
     def __len__(self) -> int:
         """The number of rows in the pool."""
-        return len(self._pool)
+        return len(self._inputs)
+
+    @property
+    def log(self) -> list[Entry]:
+        """Every answer as (row, label, who), in the order in which they were first told."""
+        return list(self._log)
 
     @property
     def answers(self) -> dict[int, Hashable]:
-        """The answers by row, in the order in which the rows were first told."""
-        return dict(self._answers)
+        """The answers by row, in the order in which the rows were first told. Of several people's, the commonest."""
+        return _log.consensus(self._log)
 
     @property
     def classes(self) -> list:
-        """The classes in the order in which they appeared, which is that of the columns of `predict_proba`."""
-        return [] if self.regression else classes_of(self._answers.values())
+        """The classes in the order of the columns of `predict_proba`: as they were listed, or as they appeared."""
+        return list(self.likelihood.classes)
 
-    def ask(self, n: int = 1, *, exclude: Any = ()) -> Rows:
+    @property
+    def regression(self) -> bool:
+        """Whether labels are numbers."""
+        return self.task == "regression"
+
+    @property
+    def schema(self) -> Schema | None:
+        """How the pool's columns are read, if it is a table."""
+        return self._inputs.schema
+
+    @property
+    def has_labels(self) -> bool:
+        """Whether any answer is a label, so that there is something to predict."""
+        return any(not isinstance(entry.label, Answer) for entry in self._log)
+
+    @property
+    def posterior(self) -> models.Posterior:
+        """The model fitted to the answers so far. It takes rows as you have them, and its columns are `classes`.
+
+        Raises:
+            ValueError: If no row has a label yet.
+        """
+        if not self.has_labels:
+            raise ValueError(f"no row has {self.likelihood.hint} yet, so there is nothing to predict")
+        state = self._fitted()
+        if state.fitted is None:
+            return models.Posterior(models.Certain(), state.answers.seen, self._encoder(state), self.likelihood.codes)
+        return replace(state.posterior, encode=self._encoder(state))
+
+    def ask(self, n: int = 1, *, exclude: Any = ()) -> Int[np.ndarray, "rows"]:
         """The `n` rows to label next, best first, or as many as have no answer and are not in `exclude`."""
         check_count("n", n, 0)
-        free = np.delete(np.arange(len(self)), [*self._answers, *check_rows(exclude, len(self))])
-        n = min(int(n), len(free))
-        return self._round(free, n).pick(n, self.joint) if n else free[:0]
+        free = np.ones(len(self), bool)
+        free[[*(entry.row for entry in self._log), *_log.check_rows(exclude, len(self))]] = False
+        n = min(int(n), int(free.sum()))
+        return np.asarray(loop.ask(replace(self._for_picking(), free=free), n) if n else [], int)
 
     def score(self, rows: Any) -> Float[np.ndarray, "rows"]:
-        """The criterion's value for each of these rows alone. It is NaN where picks are made without scores."""
-        rows = np.array(check_rows(rows, len(self)), int)
-        return self._round(rows, 0).scores(rows, models.padded_size(len(rows))) if len(rows) else np.zeros(0)
+        """The criterion's value for each row if it were the only pick. It is NaN where picks need no scores."""
+        return np.asarray(loop.score(self._for_picking(), np.array(_log.check_rows(rows, len(self)), int)), float)
 
-    def tell(self, rows: Any, labels: Any) -> None:
-        """Record for each row its label, `IRRELEVANT`, or `SKIP` for "cannot tell". A new answer replaces the old."""
-        answers = self._answers | check_answers(rows, labels, len(self), numeric=self.regression)
-        check_limits(answers, self.regression, getattr(self.model, "most_answers", None))
-        self._answers = answers
+    def tell(self, rows: Any, labels: Any, who: Any = None) -> None:
+        """Record for each row its label, `IRRELEVANT`, or `SKIP` for "cannot tell".
 
-    def forget(self, rows: Any) -> None:
-        """Take back these rows' answers, so that they can be asked again."""
-        for row in check_rows(rows, len(self)):
-            self._answers.pop(row, None)
+        Args:
+            rows: Row numbers of the pool.
+            labels: One answer for each.
+            who: The annotator's name, or one for each row. A person's new answer for a row replaces their old one.
+                The model learns from everyone's.
+
+        Raises:
+            ValueError: If any row or label is not valid. Nothing is then recorded.
+        """
+        self._set_log(_log.merged(self._log, _log.check_entries(rows, labels, who, len(self), self.likelihood)))
+
+    def forget(self, rows: Any, who: str | None = None) -> None:
+        """Take back these rows' answers, so that they can be asked again. With `who`, only that person's."""
+        gone = set(_log.check_rows(rows, len(self)))
+        self._set_log([entry for entry in self._log if entry.row not in gone or who not in (None, entry.who)])
 
     def predict_proba(self, x: Any) -> Float[np.ndarray, "points classes"]:
         """The probability of each of `classes`, for points that are relevant."""
-        return self._probabilities(self._encode(x))
+        return self.likelihood.probabilities(self.posterior, x)
 
     def predict(self, x: Any) -> np.ndarray:
         """The likeliest class of each point, or in a regression its expected label."""
-        if not self.regression:
-            return label_array(self.classes)[self.predict_proba(x).argmax(1)]
-        if not classes_of(self._answers.values()):
-            raise ValueError("no row has a value yet, so there is nothing to predict")
-        return self._model.mean(self._state(), self._encode(x))
+        return self.likelihood.predict(self.posterior, x)
 
     def relevance(self, x: Any) -> Float[np.ndarray, "points"]:
         """The chance that each point is relevant. It is NaN under a model that does not learn this."""
-        x = self._encode(x)
-        known = hasattr(self.model, "relevance")
-        return np.asarray(self._model.relevance(self._state(), x), float) if known else np.full(len(x), np.nan)
+        state = self._fitted()
+        return np.asarray(state.model.relevance(state.fitted, self._encoder(state)(x)), float)
 
     def expected_error(self) -> float:
-        """The share of the target that the model expects to get wrong, which is what is left to gain.
-
-        It cannot count classes that it has not seen, and is NaN until there are two.
-        """
+        """The share of the target that the model expects to get wrong."""
         if len(self.classes) < 2:
             return np.nan
-        return float(1 - self._probabilities(self._prepared.target).max(1).mean())
+        posterior = replace(self.posterior, encode=None)
+        return float(1 - self.likelihood.probabilities(posterior, self._fitted().target).max(1).mean())
 
     def save(self, path: Path | str) -> None:
         """Write the answers and the settings as JSON, atomically. The data and the fitted model are not stored."""
         settings = {
-            "model": self._given["model"],
-            "criterion": self.criterion,
+            **({"model": self._model_name} if self._model_name else {}),
+            **({"criterion": self.criterion} if isinstance(self.criterion, str) else {}),
+            "task": self.task,
+            "classes": self.classes if self.likelihood.fixed else None,
             "candidates": self.candidates,
             "joint": self.joint,
             "seed": self.seed,
+            "kinds": self._kinds,
         }
-        plain = {name: value for name, value in settings.items() if isinstance(value, str | int | None)}
-        _saving.write(Path(path), {**self._fingerprints, "settings": plain}, self._answers)
+        _saving.write(Path(path), {**self._fingerprints(), "settings": settings}, self._log)
 
     @classmethod
-    def load(cls, path: Path | str, pool: Any, target: Any = None, **settings: Any) -> "Learner":
-        """A saved learner, given its pool and target again, and its model or criterion if that was not a name."""
-        about, answers = _saving.read(Path(path))
+    def load(
+        cls, path: Path | str, pool: Any, target: Any = None, *, same_target: bool = True, **settings: Any
+    ) -> "Learner":
+        """A saved learner, given its pool and target again.
+
+        Args:
+            same_target: Pass False to go on with another target, or with none.
+            **settings: Arguments of `Learner` to change, and the model or the criterion if that was not a name.
+
+        Raises:
+            ValueError: If the pool or the target is not the one that was saved.
+        """
+        about, log = _saving.read(Path(path))
         settings = about["settings"] | settings
         if missing := {"model", "criterion"} - set(settings):
             raise ValueError(f"{path} was saved with your own {' and '.join(sorted(missing))}; pass that to load")
         learner = cls(pool, target, **settings)
-        if about["pool"] != learner._fingerprints["pool"]:
+        found = learner._fingerprints()
+        if about["pool"] != found["pool"]:
             raise ValueError(f"{path} holds answers for another pool, so its row numbers would not fit")
-        if target is None and about["target"] is not None:
-            raise ValueError(f"{path} was saved with a target; pass one to load")
-        learner.tell(list(answers), list(answers.values()))
+        if same_target and about["target"] != found["target"]:
+            saved = "no target" if about["target"] is None else "a target" if target is None else "another target"
+            raise ValueError(f"{path} was saved with {saved}; pass that to load, or same_target=False")
+        learner.likelihood = learner.likelihood.including(_labels(log))  # Whatever was stored as a class stays one.
+        learner.tell(*([entry[part] for entry in log] for part in range(3)))
         return learner
 
-    @cached_property
     def _fingerprints(self) -> dict[str, str | None]:
-        return {
-            name: None if self._given[name] is None else _saving.fingerprint(self._given[name])
-            for name in ("pool", "target")
-        }
+        return {"pool": _saving.fingerprint(self._inputs.pool), "target": _saving.fingerprint(self._inputs.target)}
 
-    @cached_property
-    def _prepared(self) -> models.Prepared:
-        if hasattr(self.model, "prepare"):
-            return self.model.prepare(self._pool, self._target)
-        return models.Prepared(self._pool, self._target, lambda x: x)
+    def _set_log(self, log: list[Entry]) -> None:
+        if self.model.most_answers is not None and len(log) > self.model.most_answers:
+            raise ValueError(f"this model takes at most {self.model.most_answers:,} answers, not {len(log):,}")
+        likelihood = self.likelihood.including(_labels(log), self.model.keeps_numbers)
+        if likelihood.codes[: len(self.likelihood.codes)] != self.likelihood.codes:
+            self._fitted_to = None
+        self._log, self.likelihood = log, likelihood
+        if self._inputs.drop_leaks({entry.row for entry in log}):
+            self._state = self._fitted_to = self._encoded = None
 
-    @property
-    def _model(self) -> Any:
-        return self._prepared.model or self.model
+    def _prepared(self) -> loop.State:
+        """The state with the whole log. Its fit may be out of date."""
+        if self._state is None:
+            inputs, given = self._inputs, self.model.takes_given
+            pool = inputs.points("the pool", inputs.pool, given)
+            target = None if inputs.target is None else inputs.points("the target", inputs.target, given)
+            options = {"task": self.task, "candidates": self.candidates, "joint": self.joint, "blocks": inputs.blocks}
+            key = jax.random.key(self.seed)
+            self._state = loop.init(key, self.model, self.criterion, pool, target, fit=False, **options)  # type: ignore[arg-type]
+        told = self._told()
+        labels = self.likelihood.encode([None if isinstance(entry.label, Answer) else entry.label for entry in told])
+        state = replace(self._state, plan=self._state.plan._replace(likelihood=self.likelihood))
+        return loop.with_answers(state, np.array([entry.row for entry in told], int), labels)
 
-    def _round(self, free: Rows, n: int) -> Round:
-        random = np.random.default_rng([self.seed, len(self._answers)])
-        width = min(max(self.candidates, n), len(self))
-        candidates = random.choice(free, min(width, len(free)), replace=False)
-        cold = self.criterion in getattr(self.model, "starts_cold", ())
-        ready = self.regression or cold or len(self.classes) > 1
-        state = self._state() if ready and self.criterion != "random" else None
-        key = jax.random.key(random.integers(2**31))
-        if state is not None and not self._samples_checked and reads_samples(self.model, self.criterion):
-            check_same_models(lambda x: self._model.samples(key, state, x), self._prepared.target)
-            self._samples_checked = True
-        pool, target, answered = *self._prepared[:2], np.array(list(self._answers), int)
-        return Round(key, self._model, state, self.criterion, pool, target, answered, candidates, width)
+    def _told(self) -> list[Entry]:
+        return [entry for entry in self._log if entry.label is not SKIP]
 
-    def _probabilities(self, encoded: models.Points) -> np.ndarray:
-        if self.regression:
-            raise ValueError("a regression has no classes; use predict")
-        classes = len(self.classes)
-        if classes == 0:
-            raise ValueError("no row has a class yet, so there is nothing to predict")
-        if classes == 1:
-            return np.ones((len(encoded), 1))
-        probs = np.exp(np.asarray(self._model.log_probs(self._state(), encoded), float)[:, :classes])
-        if probs.shape != (len(encoded), classes):
-            raise ValueError(f"the model predicts {probs.shape[1:]} classes, but there are {classes}")
-        return (probs / probs.sum(1, keepdims=True))[:, codes_of(self.classes, self._outputs)]
-
-    @property
-    def _outputs(self) -> list:
-        """The classes in the model's order. In a user's own likelihood, the label 1 must stay 1."""
-        classes = self.classes
-        numbered = getattr(self.model, "keeps_numbers", False) and set(classes) == set(range(len(classes)))
-        return sorted(classes) if numbered else classes
-
-    def _encode(self, x: Any) -> models.Points:
-        """`x` as the model sees it. A simulation predicts the same points every round, so the last are remembered."""
-        x = self._convert("the data to predict", x)
-        if self._encoded is not None and np.array_equal(x, self._encoded[0]):
-            return self._encoded[1]
-        encoded = self._prepared.encode(x)
-        self._encoded = (x.copy(), encoded.copy()) if x.nbytes < 2**26 else None
-        return encoded
-
-    def _state(self) -> Any:
-        """The model fitted to the answers so far."""
-        told = [(row, label) for row, label in self._answers.items() if label is not SKIP]
-        before, state = self._fitted or ([], None)
-        if self._fitted is None or told != before:
-            key, answers = jax.random.key(self.seed), self._training_set(dict(told))
-            if before and told[: len(before)] == before and hasattr(self.model, "refit"):
-                state = self._model.refit(key, answers, state)
-            else:
-                state = self._model.fit(key, answers)
-            self._fitted = (told, state)
+    def _fitted(self) -> loop.State:
+        """The state with the model fitted to the log, from the last fit if the log has only grown since."""
+        state, told, before = self._prepared(), self._told(), self._fitted_to
+        if told != before:
+            state = state if before and told[: len(before)] == before else replace(state, fitted=None)
+            state = loop.refitted(state) if state.is_ready or state.model.starts_cold else replace(state, fitted=None)
+            for doubt in [] if state.fitted is None else state.model.doubts(state.fitted):
+                warnings.warn(doubt, stacklevel=3)
+            self._state, self._fitted_to = state, told
         return state
 
-    def _training_set(self, told: dict[int, Hashable]) -> models.Answers | models.Measurements:
-        pool = self._prepared.pool
-        if self.regression:
-            values = {row: label for row, label in told.items() if not isinstance(label, Answer)}
-            return models.Measurements(pool[list(values)], np.array(list(values.values()), float))
-        return models.Answers(pool[list(told)], codes_of(told.values(), self._outputs))
+    def _for_picking(self) -> loop.State:
+        state = self._prepared()
+        if state.plan.criterion.is_random:
+            return state
+        state = self._fitted()
+        if state.plan.criterion.reads_samples and state.is_ready and not self._samples_checked:
+            classes = 0 if self.regression else max(int(state.answers.classes), 2)
+            models.check_samples(lambda x: state.model.samples(state.key, state.fitted, x), state.target, classes)
+            self._samples_checked = True
+        return state
+
+    def _encoder(self, state: loop.State) -> Any:
+        """From the user's rows to the model's points. A simulation predicts the same rows often, so the last are kept."""
+
+        def encode(x: Any) -> models.Points:
+            if is_traced(x):
+                return state.encode(x)
+            points = self._inputs.points("the data to predict", x, self.model.takes_given)
+            if self.model.takes_given or points.nbytes > 2**26:
+                return state.encode(points)
+            if self._encoded is None or not np.array_equal(points, self._encoded[0]):
+                points = points.copy()
+                self._encoded = points, state.encode(points)
+            return self._encoded[1]
+
+        return jax.tree_util.Partial(encode)
+
+
+def _labels(log: list[Entry]) -> list[Hashable]:
+    return [entry.label for entry in log if not isinstance(entry.label, Answer)]

@@ -1,23 +1,26 @@
 """A learner's file. See `docs/formats.md`."""
 
 import hashlib
-from collections.abc import Hashable
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pandas as pd
+from scipy import sparse
 
 from ital_jax._storage import read_record, write_record
-from ital_jax.learner._answers import Answer
+from ital_jax.learner._log import Answer, Entry
 
-_KIND, _VERSION = "ital learner", 1
+_KIND, _VERSION = "ital learner", 2
 
 
-def fingerprint(data: Any) -> str:
+def fingerprint(data: Any) -> str | None:
     """A digest of the values as the user gave them, which does not depend on how they are encoded."""
-    if hasattr(data, "columns"):
+    if data is None:
+        return None
+    if isinstance(data, pd.DataFrame | pd.Series):
         content = data.to_csv(index=False, lineterminator="\n").encode()
-    elif hasattr(data, "tocsr"):
+    elif sparse.issparse(data):
         rows = data.tocsr().sorted_indices()
         content = np.concatenate([rows.indptr, rows.indices, rows.data], dtype="<f8").tobytes()
     else:
@@ -25,16 +28,26 @@ def fingerprint(data: Any) -> str:
     return hashlib.sha256(content).hexdigest()
 
 
-def write(path: Path, about: dict[str, Any], answers: dict[int, Hashable]) -> None:
-    entries = [
-        {"row": row, "answer": label.value} if isinstance(label, Answer) else {"row": row, "label": label}
-        for row, label in answers.items()
-    ]
-    write_record(path, _KIND, _VERSION, {**about, "answers": entries})
+def entry_to_json(entry: Entry) -> dict[str, Any]:
+    label = sorted(entry.label, key=str) if isinstance(entry.label, frozenset) else entry.label
+    answer = {"answer": label.value} if isinstance(label, Answer) else {"label": label}
+    return {"row": entry.row, **answer, **({} if entry.who is None else {"who": entry.who})}
 
 
-def read(path: Path) -> tuple[dict[str, Any], dict[int, Hashable]]:
-    about = read_record(path, _KIND, _VERSION)
-    return about, {
-        entry["row"]: entry["label"] if "label" in entry else Answer(entry["answer"]) for entry in about.pop("answers")
-    }
+def entry_from_json(fields: dict[str, Any]) -> Entry:
+    label = fields["label"] if "label" in fields else Answer(fields["answer"])
+    return Entry(fields["row"], frozenset(label) if isinstance(label, list) else label, fields.get("who"))
+
+
+def write(path: Path, about: dict[str, Any], log: list[Entry]) -> None:
+    write_record(path, _KIND, _VERSION, {**about, "answers": [entry_to_json(entry) for entry in log]})
+
+
+def read(path: Path) -> tuple[dict[str, Any], list[Entry]]:
+    """The fingerprints and the settings, and the log. Version 1 differs only in having fewer settings and no names."""
+    about = read_record(path, _KIND, _VERSION, oldest=1)
+    try:
+        log = [entry_from_json(fields) for fields in about["answers"]]
+        return {name: about[name] for name in ("pool", "target", "settings")} | about, log
+    except (KeyError, TypeError, ValueError) as error:
+        raise ValueError(f"{path} is damaged: {error!r}") from None

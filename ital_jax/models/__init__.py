@@ -1,44 +1,43 @@
-"""One small adapter for each family of models, and the choice among them."""
+"""Models: the base class, a fitted model as a value, and one small adapter for each family."""
 
 from typing import TYPE_CHECKING
 
 from ital_jax._lazy import lazy_names
-from ital_jax.models._choice import NAMED, resolve
+from ital_jax.models._answers import Answers, Points, padded_size
+from ital_jax.models._base import Certain, FromSamples, Given, Model, Prepared, Regression, Setting
+from ital_jax.models._checking import check_samples
+from ital_jax.models._choice import DEFAULT, NAMED, resolve
 from ital_jax.models._foreign import NumPyro, Sampler, Stored
 from ital_jax.models._gp import GaussianProcess
 from ital_jax.models._linear import LinearRegression
 from ital_jax.models._manifold import Manifold
-from ital_jax.models._protocol import (
-    Answers,
-    FromSamples,
-    Measurements,
-    Model,
-    Points,
-    Prepared,
-    Regression,
-    padded_size,
-)
+from ital_jax.models._posterior import Posterior
 
 if TYPE_CHECKING:
     from ital_jax.models._network import Network, adam
 
 __all__ = [
+    "DEFAULT",
     "NAMED",
     "Answers",
+    "Certain",
     "FromSamples",
     "GaussianProcess",
+    "Given",
     "LinearRegression",
     "Manifold",
-    "Measurements",
     "Model",
     "Network",
     "NumPyro",
     "Points",
+    "Posterior",
     "Prepared",
     "Regression",
     "Sampler",
+    "Setting",
     "Stored",
     "adam",
+    "check_samples",
     "padded_size",
     "resolve",
 ]

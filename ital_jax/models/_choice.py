@@ -1,4 +1,4 @@
-"""From what the user passes as `model=` to a model."""
+"""From what the user passes as `model=` to a model. This is the one place that looks at what an object has."""
 
 import inspect
 import sys
@@ -9,11 +9,14 @@ from typing import Any
 import ital_jax
 from ital_jax import features
 from ital_jax._checks import check_name
+from ital_jax.models._answers import Answers, Points
+from ital_jax.models._base import Model
 from ital_jax.models._foreign import NumPyro, Sampler
 from ital_jax.models._gp import GaussianProcess
 from ital_jax.models._linear import LinearRegression
 from ital_jax.models._manifold import Manifold
-from ital_jax.models._protocol import Model, Points, Regression
+
+DEFAULT = "manifold"
 
 
 def _network(module: Any, **options: Any) -> Model:
@@ -22,7 +25,7 @@ def _network(module: Any, **options: Any) -> Model:
     return Network(module, **options)
 
 
-NAMED: dict[str, Callable[[], Model | Regression]] = {
+NAMED: dict[str, Callable[[], Model]] = {
     "manifold": Manifold,
     "mlp": lambda: _network(ital_jax.nets.MLP),
     "cnn": lambda: _network(ital_jax.nets.mnist_cnn),
@@ -43,23 +46,52 @@ NAMED: dict[str, Callable[[], Model | Regression]] = {
 }
 
 
-def resolve(model: Any, pool: Points) -> Model | Regression:
-    """The model for a name, a Linen module, a NumPyro model, a function that returns samples, or None."""
-    model = "manifold" if model is None else model
+def resolve(model: Any, pool: Points = None) -> Model:
+    """The model for whatever the user passes.
+
+    Args:
+        model: None for the default; one of `NAMED`; a `Model`; a Linen module; a NumPyro model `(x, y)`; a function
+            `(key, x_labelled, y, x)` that returns samples; or an object with some of `Model`'s members.
+        pool: If it is given, a named model is checked against its shape.
+
+    Raises:
+        ValueError: If it is none of those.
+    """
+    model = DEFAULT if model is None else model
+    if isinstance(model, Model):
+        return model
     if isinstance(model, str):
         check_name("model", model, NAMED)
-        if model == "cnn" and (pool.ndim not in (3, 4) or min(pool.shape[1:3]) < 16):
+        if model == "cnn" and pool is not None and (len(pool.shape) not in (3, 4) or min(pool.shape[1:3]) < 16):
             raise ValueError(f"model 'cnn' needs images of 16 × 16 pixels or more, not {pool.shape[1:]}; try 'mlp'")
         return NAMED[model]()
-    if "flax.linen" in sys.modules and isinstance(model, sys.modules["flax.linen"].Module):
+    if _is_instance(model, "flax.linen", "Module"):
         return _network(model)
-    if isinstance(model, Model | Regression):
-        return model
+    if hasattr(model, "fit") and (hasattr(model, "samples") or hasattr(model, "mean")):
+        return _adapted(model)
     if callable(model):
         required = sum(p.default is p.empty for p in inspect.signature(model).parameters.values())
         if required in (1, 2, 4):
             return Sampler(model) if required == 4 else NumPyro(model)
     raise ValueError(
         "a model is a name, a Linen module, a NumPyro model (x, y), a function (key, x_labelled, y, x), or an object "
-        f"with fit, log_probs, samples and embed; got {type(model).__name__}"
+        f"with fit and samples; got {type(model).__name__}"
     )
+
+
+def _is_instance(value: Any, module: str, name: str) -> bool:
+    """`isinstance`, without importing a library that the user has not."""
+    return module in sys.modules and isinstance(value, getattr(sys.modules[module], name))
+
+
+def _adapted(theirs: Any) -> Model:
+    """A `Model` with the members that this object has, and the defaults for the others."""
+    names = (name for name in vars(Model) if not name.startswith("_") and hasattr(theirs, name))
+    members = {name: property(lambda _, name=name: getattr(theirs, name)) for name in names}  # type: ignore[misc]
+    if not hasattr(theirs, "samples"):
+
+        def fit(_: Model, key: Any, answers: Answers) -> Any:
+            return theirs.fit(key, answers.relevant())
+
+        members |= {"tasks": ("regression",), "fit": fit}  # type: ignore[dict-item]
+    return type(type(theirs).__name__, (Model,), members)()

@@ -10,7 +10,8 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, PRNGKeyArray
 
-from ital_jax.models._protocol import Answers, FromSamples, Points, padded_size
+from ital_jax.models._answers import Answers, Points, padded_size
+from ital_jax.models._base import FromSamples
 
 
 @dataclass(frozen=True)

@@ -11,7 +11,8 @@ from jaxtyping import Array, PRNGKeyArray
 
 from ital_jax import features, parallel
 from ital_jax.gp import manifold
-from ital_jax.models._protocol import Answers, Points, Prepared, padded_classes, padded_size
+from ital_jax.models._answers import Answers, Points, padded_classes, padded_size
+from ital_jax.models._base import Model, Prepared, Setting
 from ital_jax.models._relevance import prior_relevance
 
 _COMPONENTS = 40
@@ -22,7 +23,7 @@ _sharded = partial(parallel.shard, argnum=1, axis=0)
 
 
 @dataclass(frozen=True, eq=False)
-class Manifold:
+class Manifold(Model):
     """`gp.manifold` on a graph of the target and a sample of the pool. Other points take after their nearest nodes.
 
     Images of 16 × 16 pixels or more are described by their gradient histograms.
@@ -59,6 +60,9 @@ class Manifold:
             return np.asarray(manifold.batch_ual(*arguments))[:n]
 
         return {"ual": ual}
+
+    def for_setting(self, setting: Setting) -> Model:
+        return replace(self, scaled=bool(setting.blocks))
 
     def prepare(self, pool: Points, target: Points) -> Prepared:
         random, describe = np.random.default_rng(0), _describer(pool)
@@ -100,8 +104,8 @@ class Manifold:
     def samples(self, key: PRNGKeyArray, state: manifold.Posterior, x: Points) -> Array:
         return parallel.shard(manifold.samples, 3, axis=0, out_axis=1)(key, state, self._node_root, x, self.draws)
 
-    def embed(self, state: manifold.Posterior, x: Points) -> Array:
-        return jnp.asarray(manifold.coordinates(x))
+    def coordinates(self, x: Points) -> Array:
+        return manifold.coordinates(x)
 
     @cached_property
     def _target(self) -> Array:

@@ -1,9 +1,9 @@
 """Networks as models: MC dropout, or an ensemble."""
 
 import functools
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass
-from typing import NamedTuple
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from typing import Any
 
 import flax.linen as nn
 import jax
@@ -13,7 +13,9 @@ import optax
 from jaxtyping import Array, PRNGKeyArray, PyTree
 
 from ital_jax import nets, parallel
-from ital_jax.models._protocol import Answers, Points, Prepared, padded_classes
+from ital_jax._eager import cond, is_traced, namespace, while_loop
+from ital_jax.models._answers import Answers, Points, padded_classes
+from ital_jax.models._base import Model, Prepared, Setting
 
 _sharded = functools.partial(parallel.shard, argnum=2, axis=0)
 
@@ -24,17 +26,24 @@ def adam(learning_rate: float = 1e-3, weight_decay: float = 1e-2) -> optax.Gradi
     return optax.chain(optax.add_decayed_weights(weight_decay), optax.adam(learning_rate))
 
 
-class Fit(NamedTuple):
-    module: nn.Module
-    classes: np.int32  # which `parallel.shard` traces, so that a new class compiles nothing
-    labels: int
-    members: tuple[nets.TrainState, ...]
-    checkpoint_labels: int
-    checkpoint: tuple[nets.TrainState, ...]
+Members = tuple[nets.TrainState, ...]
+
+
+@jax.tree_util.register_dataclass
+@dataclass(frozen=True)
+class Fit:
+    """The networks after `labels` labels of `classes` classes, and as they were at the last checkpoint."""
+
+    module: nn.Module = field(metadata={"static": True})
+    classes: Any
+    labels: Any
+    members: Members
+    checkpoint_labels: Any
+    checkpoint: Members
 
 
 @dataclass(frozen=True)
-class Network:
+class Network(Model):
     """A Flax network, trained on the relevant answers.
 
     Training is warm-started, and yet depends only on the answers: it passes through fixed checkpoints, at 16 labels
@@ -61,38 +70,40 @@ class Network:
     members: int = 1
     temperature: float = 1.0
     standardize: bool = True
-    preprocess: Callable[[Points], Points] = np.asarray
+    preprocess: Callable[[Points], Points] = lambda x: x
     pretrained: Callable[[], PyTree] = dict
     candidates: int | None = 512
     criterion: str = "epig"
 
+    traceable = True
+
+    def for_setting(self, setting: Setting) -> Model:
+        return replace(self, standardize=self.standardize and not setting.blocks)  # A schema has scaled a table.
+
     def prepare(self, pool: Points, target: Points) -> Prepared:
-        pool, mean, scale = self.preprocess(pool), 0.0, 1.0
+        pool, statistics = self.preprocess(pool), None
         if self.standardize:
             some, axis = pool[:: -(-len(pool) // 10_000)], 0 if pool.ndim == 2 else None
-            mean, scale = some.mean(axis, dtype=float), some.std(axis, dtype=float)
-
-        def scaled(x: Points) -> Points:
-            return ((x - mean) / np.where(scale > 0, scale, 1)).astype(np.float32) if self.standardize else x
-
-        return Prepared(scaled(pool), scaled(self.preprocess(target)), lambda x: scaled(self.preprocess(x)))
+            scale = some.std(axis)
+            statistics = some.mean(axis), namespace(pool).where(scale > 0, scale, 1)
+        encode = jax.tree_util.Partial(self._encode, statistics)
+        return Prepared(_scaled(statistics, pool), encode(target), encode)
 
     def fit(self, key: PRNGKeyArray, answers: Answers) -> Fit:
-        answers = answers.relevant()
-        module, example = self._module(answers), jnp.asarray(answers.x[:1])
-        members = tuple(self._new(k, module, example) for k in jax.random.split(key, self.members))
-        outputs = jax.eval_shape(lambda: nets.log_probs(module, members[0].variables, example)).shape[1]
-        if outputs < answers.classes:
-            raise ValueError(f"the module has {outputs} outputs, but there are {answers.classes} classes")
-        return self._advance(key, answers, module, 0, members)
+        answers = answers.padded()
+        untrained = self._untrained(key, answers)
+        variables, example = untrained.members[0].variables, answers.x[:1]
+        outputs = jax.eval_shape(lambda: nets.log_probs(untrained.module, variables, example)).shape[1]
+        if outputs < answers.outputs:
+            raise ValueError(f"the module has {outputs} outputs, but there are {answers.outputs} classes")
+        return self._advance(key, answers, untrained)
 
     def refit(self, key: PRNGKeyArray, answers: Answers, state: Fit) -> Fit:
-        answers = answers.relevant()
-        if len(answers.y) == state.labels:
-            return state
-        if answers.classes != state.classes:
+        answers = answers.padded()
+        if not is_traced(answers) and answers.classes != state.classes:
             return self.fit(key, answers)
-        return self._advance(key, answers, state.module, state.checkpoint_labels, state.checkpoint)
+        state = cond(answers.classes == state.classes, lambda: state, lambda: self._untrained(key, answers))
+        return cond(answers.labelled.sum() == state.labels, lambda: state, lambda: self._advance(key, answers, state))
 
     def log_probs(self, state: Fit, x: Points) -> Array:
         if self.members == 1:
@@ -110,8 +121,16 @@ class Network:
     def embed(self, state: Fit, x: Points) -> Array:
         return _sharded(nets.embed)(state.module, state.members[0].variables, x)
 
+    def _encode(self, statistics: tuple | None, x: Points) -> Points:
+        return _scaled(statistics, self.preprocess(x))
+
+    def _untrained(self, key: PRNGKeyArray, answers: Answers) -> Fit:
+        module, example, none = self._module(answers), jnp.asarray(answers.x[:1]), np.int32(0)
+        members = tuple(self._new(k, module, example) for k in jax.random.split(key, self.members))
+        return Fit(module, answers.classes.astype(np.int32), none, members, none, members)
+
     def _module(self, answers: Answers) -> nn.Module:
-        return self.module if isinstance(self.module, nn.Module) else self.module(padded_classes(answers.classes))
+        return self.module if isinstance(self.module, nn.Module) else self.module(padded_classes(answers.outputs))
 
     def _new(self, key: PRNGKeyArray, module: nn.Module, example: Array) -> nets.TrainState:
         state, known = nets.init(key, module, self.optimizer, example), self.pretrained()
@@ -123,30 +142,32 @@ class Network:
         stacked = jax.tree.map(lambda *leaves: jnp.stack(leaves), *(member.variables for member in state.members))
         return _sharded(nets.ensemble_samples, out_axis=1)(state.module, stacked, x, classes=state.classes)
 
-    def _advance(
-        self, key: PRNGKeyArray, answers: Answers, module: nn.Module, start: int, members: tuple[nets.TrainState, ...]
-    ) -> Fit:
-        """Train from the checkpoint at `start` labels through the later ones, and then on all the answers."""
-        labels = len(answers.y)
-        size = 64 * 8 ** int(np.ceil(np.log2(max(labels / 64, 1)) / 3))  # 64, 512, 4,096 and so on
-        checkpoint = (start, members)
-        for stop, is_checkpoint in _stages(start, labels) if self.steps else [(labels, False)]:
-            x, y = answers.first(stop).padded(size)
-            steps = self.steps if start else self.first_steps
-            members = tuple(
-                nets.train(k, module, self.optimizer, member, x, y, steps, batch=self.batch, classes=answers.classes)
-                for k, member in zip(
-                    jax.random.split(jax.random.fold_in(key, stop), self.members), members, strict=True
-                )
+    def _advance(self, key: PRNGKeyArray, answers: Answers, state: Fit) -> Fit:
+        """Train from the last checkpoint through the later ones, and then on all the labels."""
+        answers, xp = answers.relevant(), namespace(answers, state)
+        labels = answers.count.astype(np.int32)
+        answers = answers.padded(64 * 8 ** int(np.ceil(np.log2(max(len(answers.y) / 64, 1)) / 3)))  # 64, 512, 4,096...
+
+        def train(start: Any, members: Members, stop: Any) -> Members:
+            y, steps = xp.where(answers.first(stop).where, answers.y, -1), xp.where(start, self.steps, self.first_steps)
+            keys = jax.random.split(jax.random.fold_in(key, stop), self.members)
+            options = {"batch": self.batch, "classes": state.classes}
+            return tuple(
+                nets.train(k, state.module, self.optimizer, member, answers.x, y, steps, **options)
+                for k, member in zip(keys, members, strict=True)
             )
-            start = stop
-            if is_checkpoint:
-                checkpoint = (stop, members)
-        return Fit(module, np.int32(answers.classes), labels, members, *checkpoint)
+
+        def after(checkpoint: Any) -> Any:
+            return xp.maximum(xp.maximum(checkpoint + 1, checkpoint * 21 // 20), 16).astype(np.int32)
+
+        start, checkpoint = while_loop(
+            lambda last: (after(last[0]) <= labels) & (self.steps > 0),
+            lambda last: (after(last[0]), train(*last, after(last[0]))),
+            (state.checkpoint_labels, state.checkpoint),
+        )
+        members = cond(start < labels, lambda: train(start, checkpoint, labels), lambda: checkpoint)
+        return Fit(state.module, state.classes, labels, members, start, checkpoint)
 
 
-def _stages(start: int, labels: int) -> Iterator[tuple[int, bool]]:
-    """The numbers of labels to train on after checkpoint `start`, and whether each is a checkpoint."""
-    while start < labels:
-        start = max(start + 1, start * 21 // 20, 16)
-        yield min(start, labels), start <= labels
+def _scaled(statistics: tuple | None, x: Points) -> Points:
+    return x if statistics is None else ((x - statistics[0]) / statistics[1]).astype(np.float32)

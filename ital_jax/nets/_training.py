@@ -1,6 +1,6 @@
 """One step of training on a padded set of labelled examples."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import flax.linen as nn
 import jax
@@ -9,6 +9,7 @@ import optax
 from jaxtyping import Array, ArrayLike, Float, Int, PRNGKeyArray, PyTree, ScalarLike
 
 from ital_jax._compile import jit
+from ital_jax._eager import is_traced
 from ital_jax.nets._modules import MLP, ConvNet
 from ital_jax.nets._sampling import Inputs, mode, to_log_probs
 
@@ -87,7 +88,7 @@ def train(
     state: TrainState,
     x: Float[ArrayLike, "points ..."],
     y: Int[ArrayLike, "points"],
-    steps: int,
+    steps: Any,
     *,
     batch: int = 64,
     classes: ScalarLike | None = None,
@@ -97,7 +98,7 @@ def train(
     Only this package's networks loop inside XLA. Others may use `lax.conv`, whose gradient is 90 times slower there on
     the CPU.
     """
-    if isinstance(module, MLP | ConvNet):
+    if isinstance(module, MLP | ConvNet) or is_traced(steps):
         return _train_in_one_call(key, module, optimizer, state, x, y, steps, batch, classes)
     x, y = jnp.asarray(x), jnp.asarray(y)
     for _ in range(steps):

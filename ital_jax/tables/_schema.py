@@ -19,6 +19,7 @@ from ital_jax.tables._numbers import decimal_evidence, number_format
 Evidence = dict[str, pd.Series]
 
 MOST_VALUES = 2**28  # features of one table: 1 GB in float32
+_ASKED = "you asked"
 _LEAK = "it is filled only on labelled rows"
 _CHUNK = 2**22  # features computed at once
 
@@ -119,14 +120,17 @@ class Schema:
             _filled={name: filled for name, filled in self._filled.items() if name not in leaks},
         )
 
-    def check(self, table: Any, what: str) -> list[str]:
+    def check(self, table: Any, what: str, gaps_may_lack: bool = False) -> list[str]:
         """Notes on the cells of another table that cannot be read as the pool's are.
+
+        With `gaps_may_lack`, it need not have the columns that the pool fills in under half of its rows.
 
         Raises:
             ValueError: If it lacks a column, or writes a column's values in another way than the pool does.
         """
         notes = []
-        for column, cells in self._match(table, what):
+        optional = [name for name, filled in self._filled.items() if gaps_may_lack and filled.mean() < 0.5]
+        for column, cells in self._match(table, what, optional):
             if column.kind in ("category", "text"):
                 continue
             known = has_value(read_values(column, cells))
@@ -161,10 +165,11 @@ class Schema:
     def __str__(self) -> str:
         return "\n".join([*self._read_as(), *self.left_out(), *self.notes])
 
-    def left_out(self) -> list[str]:
-        """A sentence for each reason for which columns are no features."""
+    def left_out(self, asked: bool = True) -> list[str]:
+        """A sentence for each reason for which columns are no features; if `asked`, also for the user's own choice."""
         groups = _grouped((column.reason, column.name) for column in self.columns if column.reason)
-        return [f"Left out, as {reason}: {listed(names, 12)}." for reason, names in groups.items()]
+        shown = [reason for reason in groups if asked or reason != _ASKED]
+        return [f"Left out, as {reason}: {listed(groups[reason], 12)}." for reason in shown]
 
     def _read_as(self) -> list[str]:
         def form(column: Column) -> str:
@@ -175,13 +180,13 @@ class Schema:
         groups = _grouped((form(column), column.name) for column in self.columns if not column.reason)
         return [f"Read as {kind}: {listed(names, 12)}." for kind, names in groups.items()]
 
-    def _match(self, table: Any, what: str) -> list[tuple[Column, pd.Series]]:
+    def _match(self, table: Any, what: str, optional: Collection[str] = ()) -> list[tuple[Column, pd.Series]]:
         if not isinstance(table, pd.DataFrame):
             raise ValueError(f"the pool is a DataFrame, so {what} must be one too, with the same columns")
         given = by_key(table, what)
-        if missing := [column.name for column in self.used if key(column.name) not in given]:
+        if missing := [column.name for column in self.used if key(column.name) not in (*given, *optional)]:
             raise ValueError(f"{what} lacks these columns of the pool: {listed(missing, 10)}")
-        return [(column, given[key(column.name)]) for column in self.used]
+        return [(column, given[key(column.name)]) for column in self.used if key(column.name) in given]
 
 
 def _choose_kinds(
@@ -194,7 +199,7 @@ def _choose_kinds(
             raise ValueError(
                 f"{what} has no column {name!r}; its columns are {listed((c.name for c in cells.values()), 30)}"
             )
-        columns[key(name)] = kind, "" if kind in FEATURE_KINDS else "you asked"
+        columns[key(name)] = kind, "" if kind in FEATURE_KINDS else _ASKED
     columns = {name: columns.get(name) or _kinds.decide(column, samples[name]) for name, column in cells.items()}
     if not any(kind in FEATURE_KINDS for kind, _ in columns.values()):  # Then these are the data, not its names.
         instead = {"it counts the rows": ("number", ""), "its values nearly all differ": ("text", "")}

@@ -1,0 +1,100 @@
+"""The criteria that have names."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+from jaxtyping import Array
+
+from ital_jax import scores, select
+from ital_jax._checks import check_name
+from ital_jax._eager import namespace, take_rows
+from ital_jax.criteria._criterion import Criterion, Mask, Round, of_samples
+from ital_jax.models import Model, Points
+
+_CLOSED_FORM_SHORTLIST = 4096
+
+_REGISTRY: dict[tuple[str, str], Criterion] = {}
+
+
+def register(name: str, criterion: Criterion) -> None:
+    """Let `Learner` and `loop.run` know a criterion by name. One name may have a criterion for each task."""
+    _REGISTRY.update({(name, task): criterion for task in criterion.tasks})
+
+
+def names(model: Model, task: str | None = None) -> list[str]:
+    """The names of the criteria that work with `model`, on `task` or on its default task."""
+    general = [name for name, their_task in _REGISTRY if their_task == (task or model.tasks[0])]
+    return list(dict.fromkeys([*general, *model.criteria, *model.batches]))
+
+
+def resolve(criterion: Any, model: Model, task: str) -> Criterion:
+    """The criterion for a name, a `Criterion`, or a function `(pool, target) -> scores` of samples.
+
+    Where the model has a closed form of that name, it is used.
+    """
+    if isinstance(criterion, Criterion):
+        check_name("task for this criterion", task, criterion.tasks)
+        return criterion
+    if callable(criterion):
+        return of_samples(criterion)
+    check_name("criterion", criterion, names(model, task))
+    if criterion not in model.criteria and criterion not in model.batches:
+        return _REGISTRY[criterion, task]
+    score = _ClosedForm(criterion) if criterion in model.criteria else None
+    joint = _ClosedBatch(criterion) if criterion in model.batches else None
+    return Criterion(score, joint, _CLOSED_FORM_SHORTLIST, reads_samples=False)
+
+
+@dataclass(frozen=True)
+class _ClosedForm:
+    name: str
+
+    def __call__(self, round: Round, points: Points) -> Array:
+        return round.posterior.model.criteria[self.name](round.posterior.state, points, round.target)
+
+
+@dataclass(frozen=True)
+class _ClosedBatch:
+    name: str
+
+    def __call__(self, round: Round, points: Points, where: Mask) -> Array:
+        return round.posterior.model.batches[self.name](round.posterior.state, points, round.target, round.batch, where)
+
+
+def _coreset(round: Round, points: Points, where: Mask) -> Array:
+    answers = round.answers  # Padding repeats the first answer, and so changes no distance.
+    labelled = take_rows(answers.x, namespace(answers.where).arange(len(answers.y)) * answers.where)
+    return select.coreset(round.posterior.embed(points), round.posterior.embed(labelled), round.batch, where=where)
+
+
+def _leading_dial(round: Round, points: Points, n: int, where: Mask) -> Array:
+    return select.leading_dial(round.samples(points), round.target_samples, n, where=where)
+
+
+_CLASSES: dict[str, Any] = {"tasks": ("classification",), "allows_padding": True}
+
+register("random", Criterion(reads_samples=False))
+register("coreset", Criterion(joint=_coreset, reads_samples=False))
+register("entropy", of_samples(lambda pool, target: scores.entropy(pool), **_CLASSES))
+register(
+    "bald",
+    of_samples(
+        lambda pool, target: scores.bald(pool),
+        lambda key, pool, target, n, where: select.batch_bald(key, pool, n, labellings=1000, where=where),
+        **_CLASSES,
+    ),
+)
+register(
+    "epig",
+    of_samples(
+        scores.epig,
+        lambda key, pool, target, n, where: select.batch_epig(key, pool, target, n, labellings=16, where=where),
+        **_CLASSES,
+    ),
+)
+_DIAL = of_samples(
+    scores.dial, lambda key, pool, target, n, where: select.batch_dial(pool, target, n, labellings=8, where=where)
+)
+register("dial", replace(_DIAL, leading=_leading_dial, **_CLASSES))
+register("bald", of_samples(lambda pool, target: scores.gaussian_bald(pool), tasks=("regression",)))
+register("epig", of_samples(scores.gaussian_epig, tasks=("regression",)))

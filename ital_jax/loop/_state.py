@@ -1,0 +1,189 @@
+"""The state of a run: how it begins, and how answers change it."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from typing import Any, NamedTuple
+
+import jax
+import numpy as np
+from jaxtyping import ArrayLike, Bool, Int, PRNGKeyArray, Shaped
+
+from ital_jax import criteria, likelihoods, models
+from ital_jax._checks import check_count, check_name
+from ital_jax._eager import count_rows, namespace, take_rows
+from ital_jax.features import Block
+from ital_jax.models import Answers, Points
+
+TARGET_SIZE = 100
+
+
+class Plan(NamedTuple):
+    """The choices of a run that are no arrays.
+
+    Attributes:
+        likelihood: What a label is.
+        criterion: How rows are picked.
+        candidates: How many random rows are scored in a round.
+        joint: Whether a batch is chosen jointly, or is the best rows alone.
+        starts_cold: Whether the criterion is used even before there are two classes.
+    """
+
+    likelihood: likelihoods.Likelihood
+    criterion: criteria.Criterion
+    candidates: int
+    joint: bool
+    starts_cold: bool
+
+
+@jax.tree_util.register_dataclass
+@dataclass(frozen=True)
+class State:
+    """A run so far. It is a pytree whose shapes never change.
+
+    Attributes:
+        key: The source of all randomness.
+        model: The prepared model.
+        pool: The pool, as the model has encoded it.
+        target: The target, likewise.
+        encode: Encodes other points alike.
+        rows: The log of answers: the row of each. Only the first `count` are filled.
+        labels: Their labels.
+        count: How many answers there are.
+        free: The rows that may be asked for.
+        fitted: The model's state, or None until it can be fitted.
+    """
+
+    plan: Plan = field(metadata={"static": True})
+    key: PRNGKeyArray
+    model: models.Model
+    pool: Points
+    target: Points
+    encode: Callable[[Any], Points]
+    rows: Int[Any, "capacity"]
+    labels: Shaped[Any, "capacity ..."]
+    count: Int[Any, ""]
+    free: Bool[Any, "pool"]
+    fitted: Any = None
+
+    @property
+    def answers(self) -> Answers:
+        """The answers so far, padded to the log's capacity."""
+        where = np.arange(len(self.rows)) < self.count
+        return Answers(take_rows(self.pool, self.rows), self.labels, where, self.plan.likelihood.outputs)
+
+    @property
+    def posterior(self) -> models.Posterior:
+        """The fitted model. It takes points like those of the pool that `init` was given."""
+        return models.Posterior(self.model, self.fitted, self.encode, self.plan.likelihood.codes)
+
+    @property
+    def is_ready(self) -> Bool[ArrayLike, ""]:
+        """Whether the answers are enough for the criterion."""
+        return self.plan.starts_cold or self.plan.likelihood.can_fit(replace(self, pool=()).answers)
+
+
+def init(
+    key: PRNGKeyArray,
+    model: Any,
+    criterion: Any,
+    pool: Shaped[ArrayLike, "pool ..."],
+    target: Shaped[ArrayLike, "target ..."] | None = None,
+    *,
+    capacity: int = 64,
+    classes: int = 2,
+    task: str | None = None,
+    candidates: int | None = None,
+    joint: bool = True,
+    blocks: tuple[Block, ...] = (),
+    fit: bool = True,
+) -> State:
+    """A run with no answers.
+
+    Args:
+        key: The source of all randomness.
+        model: Whatever `models.resolve` takes, such as "gp".
+        criterion: Whatever `criteria.resolve` takes, such as "ual". None is the model's default.
+        pool: The unlabelled points.
+        target: Unlabelled points like those that matter. By default, 100 random rows of the pool.
+        capacity: The most answers that the run can hold.
+        classes: Labels count from 0 up to one less than this.
+        task: "classification", "regression" or "multilabel". By default, the model's first.
+        candidates: How many random rows to score in each round. By default the model decides.
+        joint: Whether a batch is chosen jointly, where the criterion allows.
+        blocks: If the pool is an encoded table, its `Schema.blocks`.
+        fit: Whether to fit the model now, so that the state has its final shapes, as `scan` needs.
+
+    Raises:
+        ValueError: If the model, the criterion and the task do not go together.
+
+    Examples:
+        >>> import jax, jax.numpy as jnp
+        >>> from ital_jax import loop
+        >>> pool = jnp.linspace(-1, 1, 50)[:, None]
+        >>> state = loop.init(jax.random.key(0), "gp", "ual", pool)
+        >>> rows = loop.ask(state, 2)
+        >>> state = loop.tell(state, rows, pool[rows, 0] > 0)
+        >>> int(state.count)
+        2
+    """
+    model = models.resolve(model, pool)
+    task = task or model.tasks[0]
+    check_name(f"task for {type(model).__name__}", task, model.tasks)
+    model = model.for_setting(models.Setting(task, blocks, target is not None))
+    likelihood, size = likelihoods.for_task(task).including(range(classes)), count_rows(pool)
+    criterion = criterion or model.criterion
+    candidates = candidates if candidates is not None else model.candidates or size
+    check_count("candidates", candidates)
+    check_count("capacity", capacity)
+    plan = Plan(likelihood, criteria.resolve(criterion, model, task), candidates, joint, criterion in model.starts_cold)
+    if target is None:
+        target = take_rows(pool, np.random.default_rng(0).permutation(size)[:TARGET_SIZE])
+    pool, target, encode, prepared_model = model.prepare(pool, target)
+    encode = jax.tree_util.Partial(encode) if jax.tree_util.all_leaves([encode]) else encode
+    log = np.zeros(capacity, np.int32), likelihood.encode([None] * capacity), np.int32(0)
+    state = State(plan, key, models.resolve(prepared_model or model), pool, target, encode, *log, np.ones(size, bool))
+    return refitted(state) if fit else state
+
+
+def tell(state: State, rows: Int[ArrayLike, "batch"], labels: Shaped[ArrayLike, "batch ..."]) -> State:
+    """The state with these answers added, and the model refitted. A class of -1, or a number of NaN, is irrelevant.
+
+    Raises:
+        ValueError: If the log is full, or a class is out of range. Traced values cannot be checked.
+    """
+    xp = namespace(state, rows, labels)
+    rows, labels = xp.asarray(rows, np.int32), xp.asarray(labels, state.labels.dtype)
+    if xp is np and state.count + len(rows) > len(state.rows):
+        raise ValueError(f"the run has room for {len(state.rows)} answers; give init a larger capacity")
+    if xp is np and state.plan.likelihood.codes and labels.max(initial=0) >= state.plan.likelihood.outputs:
+        raise ValueError(f"the label {labels.max()} needs classes={labels.max() + 1} or more")
+
+    def put(array: Any, places: Any, values: Any) -> Any:
+        if xp is not np:
+            return xp.asarray(array).at[places].set(values)
+        array = np.array(array)
+        array[places] = values
+        return array
+
+    places = state.count + np.arange(len(rows), dtype=np.int32)
+    log = {"rows": put(state.rows, places, rows), "labels": put(state.labels, places, labels)}
+    return refitted(replace(state, **log, count=state.count + np.int32(len(rows)), free=put(state.free, rows, False)))
+
+
+def with_answers(state: State, rows: Int[np.ndarray, "answers"], labels: Shaped[np.ndarray, "answers ..."]) -> State:
+    """The state with this whole log in place of its own, at one of a few capacities. The model is not refitted."""
+    padded = Answers(np.asarray(rows, np.int32), labels, outputs=state.plan.likelihood.outputs).padded()
+    return replace(state, rows=padded.x, labels=padded.y, count=np.int32(len(rows)))
+
+
+def refitted(state: State) -> State:
+    """The state with the model fitted to its log. `state.fitted` is None, or a fit to the first few of the answers."""
+    model, answers = state.model, state.answers
+    if not model.traceable:  # Such a model sees no padding, and need not cope with too few classes.
+        if not (state.is_ready or model.starts_cold):
+            return replace(state, fitted=None)
+        rows, labels = np.asarray(state.rows)[: state.count], np.asarray(state.labels)[: state.count]
+        answers = Answers(take_rows(state.pool, rows), labels, None, answers.outputs)
+    if state.fitted is None:
+        return replace(state, fitted=model.fit(state.key, answers))
+    return replace(state, fitted=model.refit(state.key, answers, state.fitted))
