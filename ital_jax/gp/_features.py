@@ -44,7 +44,7 @@ def product_features(key: PRNGKeyArray, left: Features, right: Features, count: 
     if pairs <= count:
         return (left[:, :, None] * right[:, None]).reshape(len(left), pairs)
     i, j = (  # Each column is used about equally often.
-        jnp.resize(jax.random.permutation(own_key, width), count)
+        jnp.resize(jax.random.permutation(own_key, width), (count,))
         for own_key, width in zip(jax.random.split(key), widths, strict=True)
     )
     return left[:, i] * right[:, jax.random.permutation(jax.random.fold_in(key, 2), j)] * (pairs / count) ** 0.5

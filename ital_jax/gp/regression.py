@@ -181,7 +181,7 @@ def _learn(kernel: Kernel, x: Points, y: Values, noise: ScalarLike, where: Mask 
     x, where = training_points(x, where)
 
     def rescaled(z: LogScales) -> tuple[Kernel, Array]:
-        return kernel.rescaled(z[1:]), noise * jnp.exp(_NOISE_SPREAD * z[0])
+        return kernel.rescaled(z[1:]), jnp.exp(_NOISE_SPREAD * z[0]) * noise
 
     def log_likelihood(z: LogScales) -> Array:
         kernel, noise = rescaled(z)
