@@ -5,7 +5,8 @@ same steps.
 """
 
 from ital_jax.loop._asking import ask, score
-from ital_jax.loop._running import Trace, run, run_seeds
+from ital_jax.loop._rounds import Trace
+from ital_jax.loop._running import run, run_seeds
 from ital_jax.loop._state import Plan, State, init, refitted, tell, with_answers
 
 __all__ = ["Plan", "State", "Trace", "ask", "init", "refitted", "run", "run_seeds", "score", "tell", "with_answers"]

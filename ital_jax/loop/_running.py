@@ -1,43 +1,25 @@
-"""A whole run against known answers."""
+"""A whole run against known answers: its arguments and their checks."""
 
-from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
-from typing import Any, NamedTuple
+from typing import Any
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import lax
-from jaxtyping import Array, ArrayLike, Int, PRNGKeyArray, PyTree, Shaped
+from jaxtyping import ArrayLike, Int, PRNGKeyArray, Shaped
 
-from ital_jax import parallel
+from ital_jax import models, parallel
 from ital_jax._checks import check_count
 from ital_jax._compile import jit
-from ital_jax._eager import count_rows, is_traced, take_rows
-from ital_jax.loop._asking import ask
-from ital_jax.loop._state import State, init, refitted, tell
-from ital_jax.models import Posterior, padded_size, resolve
+from ital_jax._eager import count_rows, is_traced
+from ital_jax.loop._rounds import Experiment, Metric, Trace, play
+from ital_jax.loop._state import State, check_classes, check_rows, init
 
-Metric = Callable[[Posterior], PyTree]
+_DEFAULT_CLASSES = 10  # A run has room for this many classes if its answers are traced and it is not told their number.
 
-_UNSEEN_CLASSES = 10  # the classes that a run has room for, if its answers are traced and it is not told
-
-
-class Trace(NamedTuple):
-    """What happened in a run.
-
-    Attributes:
-        rows: The rows in the order in which they were labelled, the initial ones first.
-        labels: Their answers.
-        metrics: The metric after each round, stacked, or None.
-        posterior: The model after the last round. `run_seeds` leaves it out.
-    """
-
-    rows: Int[Array, "calls"]
-    labels: Shaped[Array, "calls ..."]
-    metrics: PyTree
-    posterior: Posterior | None
+Start = tuple[PRNGKeyArray, Int[ArrayLike, "... initial"]]  # a seed's key and its initial rows
 
 
 def run(
@@ -69,7 +51,8 @@ def run(
         calls: The budget of answers, the initial ones included.
         batch: The rows asked for in each round. The last round may have fewer.
         initial: Rows that are labelled before the first round.
-        metric: `posterior -> pytree`, recorded after each round. The posterior takes points like the pool's.
+        metric: `posterior -> pytree`, recorded after each round. The posterior takes points like the pool's. Pass
+            the same function each time, because a new one compiles the run again.
         **options: Those of `init`. If `answers` is traced, give `classes`; otherwise there is room for 10.
 
     Returns:
@@ -88,8 +71,10 @@ def run(
         >>> trace.rows.shape, bool(trace.metrics[-1] > 0.9)
         ((10,), True)
     """
-    state, play = _set_up(key, model, criterion, pool, target, answers, calls, batch, initial, metric, options)
-    return play(state)
+    experiment, initial = _experiment(pool, answers, calls, batch, initial, metric)
+    if initial.ndim != 1:
+        raise ValueError(f"initial must be a list of rows, not an array of the shape {initial.shape}")
+    return play(_first_state(key, model, criterion, pool, target, experiment, options), experiment, initial)
 
 
 def run_seeds(
@@ -108,105 +93,79 @@ def run_seeds(
 ) -> Trace:
     """`run` for each of `keys`, with the seeds shared out among this host's devices. The data is prepared once.
 
-    The arguments are those of `run`, and `initial` may have a row for each seed. The results gain a leading axis.
+    The arguments are those of `run`. `keys` has a key for each seed, and `initial` may have a list of rows for each.
+
+    Returns:
+        A trace whose arrays have a leading axis of seeds, with no posterior.
+
+    Raises:
+        ValueError: If `keys` is not a list of keys, or as `run` does.
     """
-    state, play = _set_up(keys[0], model, criterion, pool, target, answers, calls, batch, initial, metric, options)
-    starts = np.broadcast_to(play.args[1], (len(keys), play.args[1].shape[-1])) if not is_traced(initial) else initial
-    if not state.model.traceable:
-        traces = [_one_seed(state, play, seed) for seed in zip(keys, starts, strict=True)]  # type: ignore[arg-type]
-        return jax.tree.map(lambda *leaves: jnp.stack(leaves), *traces)
-    return parallel.shard(_many_seeds, 2, axis=0)(state, play, (keys, starts))
+    keys = keys if jnp.issubdtype(keys.dtype, jax.dtypes.prng_key) else jax.random.wrap_key_data(keys)
+    if keys.ndim != 1 or not len(keys):
+        raise ValueError(f"keys must hold a key for each seed, as from jax.random.split; got the shape {keys.shape}")
+    experiment, initial = _experiment(pool, answers, calls, batch, initial, metric)
+    if initial.shape[:-1] not in ((), keys.shape):
+        raise ValueError(f"initial must be one list of rows, or one for each of {len(keys)} seeds; got {initial.shape}")
+    state = _first_state(keys[0], model, criterion, pool, target, experiment, options)
+    starts = keys, jnp.broadcast_to(initial, (len(keys), initial.shape[-1]))
+    if state.model.traceable:
+        return parallel.shard(_play_seeds, 2, axis=0)(state, experiment, starts)
+    traces = [_play_seed(state, experiment, start) for start in zip(*starts, strict=True)]
+    return jax.tree.map(lambda *leaves: jnp.stack(leaves), *traces)
 
 
-def _one_seed(state: State, play: Any, seed: tuple) -> Trace:
-    return play.func(play.args[0], seed[1], replace(state, key=seed[0]))._replace(posterior=None)
+def _play_seed(state: State, experiment: Experiment, start: Start) -> Trace:
+    key, initial = start
+    return play(replace(state, key=key), experiment, initial)._replace(posterior=None)
 
 
 @jit()
-def _many_seeds(state: State, play: Any, seeds: tuple) -> Trace:
-    """A CPU gains nothing from `vmap`, under which every seed takes both branches and the longest loop of any."""
-    one = partial(_one_seed, state, play)
-    return lax.map(one, seeds) if jax.default_backend() == "cpu" else jax.vmap(one)(seeds)
+def _play_seeds(state: State, experiment: Experiment, starts: Start) -> Trace:
+    """A CPU takes the seeds in turn, because under `vmap` each takes both sides of a branch and the longest loop."""
+    play_seed = partial(_play_seed, state, experiment)
+    return lax.map(play_seed, starts) if jax.default_backend() == "cpu" else jax.vmap(play_seed)(starts)
 
 
-def _set_up(
-    key: PRNGKeyArray,
-    model: Any,
-    criterion: Any,
-    pool: Any,
-    target: Any,
-    answers: Any,
-    calls: int,
-    batch: int,
-    initial: Any,
-    metric: Metric | None,
-    options: dict[str, Any],
-) -> tuple[State, Any]:
-    """The state before any fit, and a pytree that is the function from it to the trace."""
-    answers, initial = (x if is_traced(x) else np.asarray(x) for x in (answers, [] if initial is None else initial))
-    if answers.shape[:1] != (count_rows(pool),) or answers.dtype.kind not in "biuf":
-        raise ValueError(
-            f"answers must be {count_rows(pool)} numbers, one for each row; got {answers.dtype} {answers.shape}"
-        )
-    check_count("calls", calls, max(initial.shape[-1], 1), len(answers))
+def _experiment(
+    pool: Any, answers: Any, calls: int, batch: int, initial: Any, metric: Metric | None
+) -> tuple[Experiment, Int[Any, "... initial"]]:
+    """The checked arguments, and the initial rows as an array."""
+    size = count_rows(pool)
+    answers = jnp.asarray(answers) if is_traced(answers) else np.asarray(answers)
+    if answers.shape[:1] != (size,) or answers.dtype.kind not in "biuf":
+        raise ValueError(f"answers must be {size} numbers, one for each row; got {answers.dtype} {answers.shape}")
+    initial = check_rows([] if initial is None else initial, size)
+    check_count("calls", calls, max(initial.shape[-1], 1), size)
     check_count("batch", batch)
-    model = resolve(model, pool)
+    return Experiment(answers, calls, batch, metric), initial
+
+
+def _first_state(
+    key: PRNGKeyArray, model: Any, criterion: Any, pool: Any, target: Any, experiment: Experiment, options: dict
+) -> State:
+    """The state before any fit. The answers decide the task and the classes, unless `options` does."""
+    model, answers = models.resolve(model, pool), experiment.answers
     task = "multilabel" if answers.ndim == 2 else "regression" if answers.dtype.kind == "f" else model.tasks[0]
-    options = {"task": task, "capacity": padded_size(calls)} | options
+    options = {"task": task, "capacity": models.padded_size(experiment.calls)} | options
+    check_count("capacity", options["capacity"], experiment.calls)
     if options["task"] != "regression":
         options["classes"] = _count_classes(answers, options.get("classes"))
-    state = init(key, model, criterion, pool, target, fit=False, **options)
-    play = _Player(calls, batch, metric, state.model.traceable)
-    return state, jax.tree_util.Partial(play, answers, initial.astype(np.int32))
+    return init(key, model, criterion, pool, target, fit=False, **options)
 
 
 def _count_classes(answers: Any, classes: int | None) -> int:
-    def check(highest: Any, classes: int) -> None:
-        if np.max(highest) >= classes:
-            raise ValueError(f"the label {np.max(highest)} needs classes={np.max(highest) + 1} or more")
-
+    """How many classes the run must have room for. Traced answers are checked against that when it runs."""
     if answers.ndim == 2:
         return answers.shape[1]
-    if not is_traced(answers):
-        check(answers.astype(int), classes := classes or max(int(answers.max()) + 1, 2))
-    elif classes is None:
-        jax.debug.callback(partial(check, classes=(classes := _UNSEEN_CLASSES)), answers.max())
+    if answers.dtype.kind == "f":
+        raise ValueError("classes must be whole numbers, with -1 for irrelevant; got floats")
+    if answers.dtype.kind == "b":
+        return classes or 2
+    if is_traced(answers):
+        classes = classes or _DEFAULT_CLASSES
+        jax.debug.callback(partial(check_classes, classes=classes), answers.max())
+    else:
+        classes = classes or max(int(answers.max()) + 1, 2)
+        check_classes(answers, classes)
     return classes
-
-
-class _Player(NamedTuple):
-    """Plays the rounds. Equal players share one compilation."""
-
-    calls: int
-    batch: int
-    metric: Metric | None
-    traceable: bool
-
-    def __call__(self, answers: Any, initial: Any, state: State) -> Trace:
-        return (_compiled_play if self.traceable else _play)(self, answers, initial, state)
-
-
-def _play(player: _Player, answers: Any, initial: Any, state: State) -> Trace:
-    def play_round(state: State, size: int) -> tuple[State, PyTree]:
-        rows = ask(state, size)
-        state = tell(state, rows, take_rows(answers, rows))
-        return state, player.metric(state.posterior) if player.metric and state.fitted is not None else None
-
-    state = tell(state, initial, take_rows(answers, initial)) if len(initial) else refitted(state)
-    rounds, rest = divmod(player.calls - len(initial), player.batch)
-    sizes, recorded = [(player.batch, rounds)] * (rounds > 0) + [(rest, 1)] * (rest > 0), []
-    for size, count in sizes:
-        if player.traceable:
-            state, values = lax.scan(lambda state, _: play_round(state, size), state, length=count)  # noqa: B023
-            recorded.append(values)
-        for _ in range(0 if player.traceable else count):
-            state, value = play_round(state, size)
-            recorded.append(jax.tree.map(lambda leaf: jnp.asarray(leaf)[None], value))
-    # Until an untraceable model can be fitted, it has no metric.
-    missing = jax.tree.map(lambda leaf: jnp.full(leaf.shape, jnp.nan), recorded[-1]) if recorded else None
-    recorded = [missing if values is None else values for values in recorded]
-    metrics = jax.tree.map(lambda *parts: jnp.concatenate(parts), *recorded) if recorded else None
-    return Trace(state.rows[: player.calls], state.labels[: player.calls], metrics, state.posterior)
-
-
-_compiled_play = jit("player")(_play)

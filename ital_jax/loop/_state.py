@@ -10,7 +10,7 @@ from jaxtyping import ArrayLike, Bool, Int, PRNGKeyArray, Shaped
 
 from ital_jax import criteria, likelihoods, models
 from ital_jax._checks import check_count, check_name
-from ital_jax._eager import count_rows, namespace, take_rows
+from ital_jax._eager import count_rows, is_traced, namespace, take_rows
 from ital_jax.features import Block
 from ital_jax.models import Answers, Points
 
@@ -79,7 +79,9 @@ class State:
     @property
     def is_ready(self) -> Bool[ArrayLike, ""]:
         """Whether the answers are enough for the criterion."""
-        return self.plan.starts_cold or self.plan.likelihood.can_fit(replace(self, pool=()).answers)
+        answers, fewest = replace(self, pool=()).answers, self.model.fewest_labels
+        has_enough = answers.labelled.sum() >= fewest if fewest else True
+        return self.plan.starts_cold or has_enough & self.plan.likelihood.can_fit(answers)
 
 
 def init(
@@ -149,14 +151,17 @@ def tell(state: State, rows: Int[ArrayLike, "batch"], labels: Shaped[ArrayLike, 
     """The state with these answers added, and the model refitted. A class of -1, or a number of NaN, is irrelevant.
 
     Raises:
-        ValueError: If the log is full, or a class is out of range. Traced values cannot be checked.
+        ValueError: If the log is full, or a row or a class is out of range. Traced values cannot be checked.
     """
     xp = namespace(state, rows, labels)
-    rows, labels = xp.asarray(rows, np.int32), xp.asarray(labels, state.labels.dtype)
-    if xp is np and state.count + len(rows) > len(state.rows):
+    rows, labels = check_rows(rows, len(state.free)), namespace(labels).asarray(labels)
+    if rows.ndim != 1 or labels.shape != (len(rows), *state.labels.shape[1:]):
+        raise ValueError(f"tell needs a list of rows and a label for each; got shapes {rows.shape} and {labels.shape}")
+    if not is_traced(state.count) and state.count + len(rows) > len(state.rows):
         raise ValueError(f"the run has room for {len(state.rows)} answers; give init a larger capacity")
-    if xp is np and state.plan.likelihood.codes and labels.max(initial=0) >= state.plan.likelihood.outputs:
-        raise ValueError(f"the label {labels.max()} needs classes={labels.max() + 1} or more")
+    if state.plan.likelihood.codes and not is_traced(labels):
+        check_classes(labels, state.plan.likelihood.outputs)
+    labels = labels.astype(state.labels.dtype)
 
     def put(array: Any, places: Any, values: Any) -> Any:
         if xp is not np:
@@ -168,6 +173,24 @@ def tell(state: State, rows: Int[ArrayLike, "batch"], labels: Shaped[ArrayLike, 
     places = state.count + np.arange(len(rows), dtype=np.int32)
     log = {"rows": put(state.rows, places, rows), "labels": put(state.labels, places, labels)}
     return refitted(replace(state, **log, count=state.count + np.int32(len(rows)), free=put(state.free, rows, False)))
+
+
+def check_rows(rows: Any, pool_size: int) -> Int[Any, "... rows"]:
+    """The rows as an array, or a `ValueError` unless they are rows of the pool. JAX would clamp them in silence."""
+    rows = namespace(rows).atleast_1d(namespace(rows).asarray(rows))
+    is_outside = not is_traced(rows) and rows.dtype.kind in "iu" and ((rows < 0) | (rows >= pool_size)).any()
+    if rows.size and (rows.dtype.kind not in "iu" or is_outside):
+        raise ValueError(f"rows are whole numbers from 0 to {pool_size - 1}; got {rows}")
+    return rows.astype(np.int32)
+
+
+def check_classes(labels: ArrayLike, classes: int) -> None:
+    """Raise a `ValueError` unless the labels are whole numbers below `classes`."""
+    labels = np.asarray(labels, float)
+    if (labels != labels.round()).any():
+        raise ValueError('a class is a whole number, or -1 for irrelevant; for measurements, pass task="regression"')
+    if (highest := int(labels.max(initial=0))) >= classes:
+        raise ValueError(f"the label {highest} needs classes={highest + 1} or more")
 
 
 def with_answers(state: State, rows: Int[np.ndarray, "answers"], labels: Shaped[np.ndarray, "answers ..."]) -> State:

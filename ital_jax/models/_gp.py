@@ -120,6 +120,8 @@ class GaussianProcess(Model):
     def _checkpoint(self, answers: Answers, count: Any) -> Checkpoint:
         first, kernel = answers.first(count), jax.tree.map(lambda leaf: jnp.asarray(leaf, answers.x.dtype), self.kernel)
         y, used = _latent_labels(first)
+        if used is not None:  # The latents of two classes mirror each other, so their evidence counts only once.
+            used = used & ((used.sum() != 2) | (used.cumsum() == 1))
         if self.learn:
             kernel = gp.learn_kernel(kernel, first.x, y, where=first.labelled, used=used)
         no_sites = np.zeros((*y.shape[:-1], 2, len(first.y)), first.x.dtype)

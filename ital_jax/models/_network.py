@@ -10,6 +10,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import optax
+from jax.tree_util import Partial
 from jaxtyping import Array, PRNGKeyArray, PyTree
 
 from ital_jax import nets, parallel
@@ -86,7 +87,7 @@ class Network(Model):
             some, axis = pool[:: -(-len(pool) // 10_000)], 0 if pool.ndim == 2 else None
             scale = some.std(axis)
             statistics = some.mean(axis), namespace(pool).where(scale > 0, scale, 1)
-        encode = jax.tree_util.Partial(self._encode, statistics)
+        encode = Partial(_encode, Partial(self.preprocess), statistics)
         return Prepared(_scaled(statistics, pool), encode(target), encode)
 
     def fit(self, key: PRNGKeyArray, answers: Answers) -> Fit:
@@ -120,9 +121,6 @@ class Network(Model):
 
     def embed(self, state: Fit, x: Points) -> Array:
         return _sharded(nets.embed)(state.module, state.members[0].variables, x)
-
-    def _encode(self, statistics: tuple | None, x: Points) -> Points:
-        return _scaled(statistics, self.preprocess(x))
 
     def _untrained(self, key: PRNGKeyArray, answers: Answers) -> Fit:
         module, example, none = self._module(answers), jnp.asarray(answers.x[:1]), np.int32(0)
@@ -167,6 +165,10 @@ class Network(Model):
         )
         members = cond(start < labels, lambda: train(start, checkpoint, labels), lambda: checkpoint)
         return Fit(state.module, state.classes, labels, members, start, checkpoint)
+
+
+def _encode(preprocess: Callable[[Points], Points], statistics: tuple | None, x: Points) -> Points:
+    return _scaled(statistics, preprocess(x))
 
 
 def _scaled(statistics: tuple | None, x: Points) -> Points:

@@ -12,11 +12,12 @@ from ital_jax.sweeps._settings import Settings
 
 
 class Rules(NamedTuple):
-    """The thesis's setting for one data set."""
+    """The thesis's setting for one data set. `criterion` is the one that the thesis proposes for it."""
 
     model: models.Model | str
     target_size: int = 100
     batch: int = 1
+    criterion: str = "dial"
 
 
 def _thesis_gp(components: int) -> models.Model:
@@ -31,9 +32,9 @@ THESIS = {
         ("emnist", "emnist+fashion", "emnist-subset", "emnist-subset+fashion"), Rules(models.Network(nets.emnist_cnn))
     ),
     **dict.fromkeys(("cifar10", "cifar10+svhn", "cifar10-subset", "cifar10-subset-half"), Rules("resnet", batch=16)),
-    "usps": Rules(_thesis_gp(7), target_size=5),
-    "usps-clean": Rules(_thesis_gp(7), target_size=5),
-    "usps-zero": Rules(_thesis_gp(5), target_size=15),
+    "usps": Rules(_thesis_gp(7), target_size=5, criterion="ial"),
+    "usps-clean": Rules(_thesis_gp(7), target_size=5, criterion="ial"),
+    "usps-zero": Rules(_thesis_gp(5), target_size=15, criterion="ial"),
 }
 
 
@@ -79,7 +80,8 @@ def complete(settings: Settings) -> Settings:
     check_count("calls", settings.calls, max(len(learner.answers), 1), len(learner))
     for criterion in settings.criteria:
         check_name("criterion", criterion, criteria(learner.model))
-    thesis_network = settings.protocol == "thesis" and isinstance(learner.model, models.Network)
-    chosen = tuple(dict.fromkeys(settings.criteria or ("dial" if thesis_network else str(learner.criterion), "random")))
-    batch = settings.batch or (THESIS[settings.data].batch if settings.protocol == "thesis" else 1)
+    rules = THESIS[settings.data] if settings.protocol == "thesis" else None
+    usual = rules.criterion if rules and rules.criterion in criteria(learner.model) else str(learner.criterion)
+    chosen = tuple(dict.fromkeys(settings.criteria or (usual, "random")))
+    batch = settings.batch or (rules.batch if rules else 1)
     return replace(settings, criteria=chosen, batch=batch)
