@@ -7,7 +7,8 @@ from ital_jax.models._answers import Answers, Points, padded_size
 from ital_jax.models._base import Certain, FromSamples, Given, Model, Prepared, Regression, Setting
 from ital_jax.models._checking import check_samples
 from ital_jax.models._choice import DEFAULT, NAMED, resolve
-from ital_jax.models._foreign import NumPyro, Sampler, Stored
+from ital_jax.models._contract import check_model
+from ital_jax.models._foreign import NumPyro, Sampler, Stored, Trainer
 from ital_jax.models._gp import GaussianProcess
 from ital_jax.models._linear import LinearRegression
 from ital_jax.models._manifold import Manifold
@@ -15,12 +16,16 @@ from ital_jax.models._posterior import Posterior
 
 if TYPE_CHECKING:
     from ital_jax.models._network import Network, adam
+    from ital_jax.models._nnx import as_linen
+    from ital_jax.models._sklearn import Estimator
+    from ital_jax.models._torch import Torch as Torch
 
 __all__ = [
     "DEFAULT",
     "NAMED",
     "Answers",
     "Certain",
+    "Estimator",
     "FromSamples",
     "GaussianProcess",
     "Given",
@@ -36,10 +41,17 @@ __all__ = [
     "Sampler",
     "Setting",
     "Stored",
+    "Trainer",
     "adam",
+    "as_linen",
+    "check_model",
     "check_samples",
     "padded_size",
     "resolve",
 ]
 
-__getattr__ = lazy_names(__name__, {"Network": "_network", "adam": "_network"})
+# `Torch` is not in `__all__`, because torch is optional.
+__getattr__ = lazy_names(
+    __name__,
+    {"Network": "_network", "adam": "_network", "as_linen": "_nnx", "Estimator": "_sklearn", "Torch": "_torch"},
+)

@@ -61,6 +61,7 @@ class Model(ABC):
         tasks: The kinds of label that it can learn. The first is its default.
         criterion: The name of its default criterion.
         candidates: How many random rows to score in a round, if the whole pool would cost too much.
+        fewest_labels: Until it has this many, rows are picked without it.
         most_answers: The limit beyond which `Learner.tell` refuses.
         keeps_numbers: Whether labels that are whole numbers reach it as they were told. Otherwise classes are numbered
             from 0 as they appear, unless the user has listed them.
@@ -73,6 +74,7 @@ class Model(ABC):
     tasks: ClassVar[tuple[str, ...]] = ("classification",)
     criterion: str = "epig"
     candidates: int | None = None
+    fewest_labels: ClassVar[int] = 0
     most_answers: ClassVar[int | None] = None
     keeps_numbers: ClassVar[bool] = False
     starts_cold: ClassVar[tuple[str, ...]] = ()

@@ -35,4 +35,7 @@ def check_samples(draw: Callable[[Points], Array], points: Points, classes: int)
             "for all points, so share dropout masks across examples"
         )
     if (forward == forward[0]).all():
-        warnings.warn("the posterior samples do not differ, so BALD, EPIG and DIAL are 0; is dropout on?", stacklevel=2)
+        warnings.warn(
+            "the posterior samples do not differ, so BALD, EPIG and DIAL are 0; in a network, is dropout on?",
+            stacklevel=2,
+        )

@@ -15,8 +15,31 @@ from ital_jax.models._base import FromSamples
 
 
 @dataclass(frozen=True)
+class Trainer(FromSamples):
+    """A function `(key, x_labelled, y)`, called once a round, that returns a function `x -> samples`.
+
+    `y` counts from 0. The samples are log-probabilities `[samples, points, classes]`, of the same models for any `x`.
+    """
+
+    function: Callable[[PRNGKeyArray, Points, np.ndarray], Callable[[Points], Any]]
+    keeps_numbers = True
+
+    def fit(self, key: PRNGKeyArray, answers: Answers) -> Callable[[Points], Any]:
+        predict = self.function(key, *answers.relevant())
+        if not callable(predict):
+            raise ValueError(f"a model (key, x_labelled, y) must return a function of x, not {type(predict).__name__}")
+        return predict
+
+    def samples(self, key: PRNGKeyArray, state: Callable[[Points], Any], x: Points) -> Array:
+        return jnp.asarray(state(x))
+
+
+@dataclass(frozen=True)
 class Sampler(FromSamples):
-    """A function `(key, x_labelled, y, x) -> [samples, points, classes]` of log-probabilities, with `y` from 0."""
+    """A function `(key, x_labelled, y, x) -> [samples, points, classes]` of log-probabilities, with `y` from 0.
+
+    It is called for the target, for each block of candidates and for a batch's shortlist. `Trainer` fits only once.
+    """
 
     function: Callable[[PRNGKeyArray, Points, np.ndarray, Points], Any]
     keeps_numbers = True

@@ -2,7 +2,7 @@
 
 from ital_jax.nets._modules import MLP, ConvNet, emnist_cnn, mnist_cnn
 from ital_jax.nets._resnet import ResNet18
-from ital_jax.nets._sampling import dropout_samples, embed, ensemble_samples, log_probs
+from ital_jax.nets._sampling import dropout_samples, embed, ensemble_samples, log_probs, mode
 from ital_jax.nets._training import TrainState, init, train, train_step
 
 __all__ = [
@@ -17,6 +17,7 @@ __all__ = [
     "init",
     "log_probs",
     "mnist_cnn",
+    "mode",
     "train",
     "train_step",
 ]
