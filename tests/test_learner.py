@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import flax.linen as nn
 import jax
 import numpy as np
@@ -5,7 +7,7 @@ import oracles
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
-from ital_jax import IRRELEVANT, Learner, models, nets, simulate
+from ital_jax import IRRELEVANT, Learner, gp, models, nets, simulate
 
 QUICK = models.Network(first_steps=60, steps=5, draws=10)
 
@@ -50,7 +52,15 @@ class Hyperplanes:
 
 @pytest.mark.parametrize("criterion", ["random", "entropy", "coreset", "bald", "epig", "dial"])
 def test_each_criterion_learns(criterion):
-    curve = simulate(told(3, criterion=criterion), ANSWERS, X_TEST, Y_TEST, 12)
+    """Any picks would learn these clusters, so the scores must also follow the criterion's definition."""
+    learner = told(3, criterion=criterion, model=replace(QUICK, draws=50))
+    if criterion not in ("random", "coreset"):
+        pool, target = (np.asarray(learner.posterior.samples(jax.random.key(1), x)) for x in (POOL, TARGET))
+        expected = getattr(oracles, criterion)(*((pool, target) if criterion in ("epig", "dial") else (pool,)))
+        # These are other dropout masks than the learner's, so the two agree only roughly.
+        assert np.corrcoef(learner.score(range(400)), expected)[0, 1] > 0.3
+        assert expected[learner.ask()[0]] > np.median(expected)
+    curve = simulate(learner, ANSWERS, X_TEST, Y_TEST, 12)
     assert curve["calls"].tolist() == list(range(3, 13))
     assert curve["accuracy"].iloc[-1] > 0.9
 
@@ -179,3 +189,18 @@ def test_your_own_criterion_sees_no_columns_of_padding():
     learner = Learner(x, criterion=spread)
     learner.tell([0, 1, 2], ["a", "b", "c"])
     assert np.isfinite(learner.score(learner.ask(2))).all()
+
+
+@pytest.mark.parametrize(("model", "criterion"), [(QUICK, "dial"), (QUICK, "epig"), (None, None)])
+def test_a_rows_score_does_not_depend_on_the_other_rows(model, criterion):
+    learner = told(6, model=model, criterion=criterion)
+    alone = learner.score([7])
+    assert alone > 0
+    assert_allclose([learner.score([300, 7])[1], learner.score(range(100))[7]], alone[0], rtol=1e-3)
+
+
+def test_a_fit_that_did_not_converge_warns():
+    learner = Learner(POOL, TARGET, model=models.GaussianProcess(gp.rbf(1.0, 1e9), learn=False))
+    learner.tell([0, 1], ["cat", "dog"])
+    with pytest.warns(UserWarning, match="did not converge"):
+        learner.predict(TARGET)

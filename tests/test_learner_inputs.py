@@ -130,3 +130,81 @@ def test_a_users_likelihood_gets_0_and_1_as_they_were_told(labels):
     learner = Learner(np.array([[-1.0], [1.0], [0.5]]), model=rising)
     learner.tell([int(label) for label in labels], labels)
     assert learner.predict(np.array([[-2.0], [2.0]])).tolist() == [0, 1]
+
+
+def test_a_users_likelihood_gets_whole_numbers_as_told_when_one_is_missing():
+    def by_place(key, x_labelled, y, x):
+        """It knows that the label is the place of the largest feature."""
+        assert y.tolist() == [2, 0]
+        return log_softmax(np.arange(1, 4)[:, None, None] * x[:, :3], -1)
+
+    learner = Learner(POOL, model=by_place)
+    learner.tell([2, 0], [2, 0])
+    assert learner.predict(POOL[[4, 6]]).tolist() == [0, 2]
+
+
+def test_listed_classes_fix_the_columns_and_refuse_other_labels():
+    frame = pd.DataFrame(POOL, columns=list("abcd"))
+    learner = Learner(frame, model="gp", classes=["emu", "cat", "dog"])
+    learner.tell(range(6), ANSWERS[:6])
+    with pytest.raises(ValueError, match="the classes are 'emu', 'cat', 'dog'"):
+        learner.tell([9], ["yak"])
+    samples = learner.posterior.samples(jax.random.key(0), frame.iloc[8:11, ::-1])
+    assert samples.shape == (100, 3, 3)
+    assert np.exp(samples).mean(0).argmax(1).tolist() == [1, 2, 0]
+    assert learner.predict_proba(frame[8:11]).argmax(1).tolist() == [1, 2, 0]
+
+
+def test_a_measurement_is_refused_as_a_class():
+    with pytest.raises(ValueError, match='task="regression"'):
+        Learner(POOL).tell([0], [0.25])
+
+
+def test_a_frame_sorted_in_place_does_not_move_the_labels(tmp_path):
+    frame, path = pd.DataFrame(POOL, columns=list("abcd")), tmp_path / "learner.json"
+    original, learner = frame.copy(), Learner(frame)
+    learner.tell([0, 1], ["cat", "dog"])
+    frame.iloc[:] = frame.sort_values("a").to_numpy()
+    learner.save(path)
+    with pytest.raises(ValueError, match="another pool"):
+        Learner.load(path, frame)
+    assert Learner.load(path, original).answers == {0: "cat", 1: "dog"}
+
+
+def test_a_saved_learner_names_its_model_and_knows_its_target(tmp_path):
+    path = tmp_path / "learner.json"
+    Learner(POOL, TARGET, classes=["dog", "cat"]).save(path)
+    record = json.loads(path.read_text())
+    assert (record["version"], record["settings"]["model"]) == (2, "manifold")
+    with pytest.raises(ValueError, match="another target"):
+        Learner.load(path, POOL, TARGET + 1)
+    assert Learner.load(path, POOL, TARGET + 1, same_target=False).classes == ["dog", "cat"]
+
+
+def test_each_annotators_answer_is_kept_and_reaches_the_model(tmp_path):
+    class Recorder(Hyperplanes):
+        def fit(self, key, answers):
+            return answers.y.tolist()
+
+    learner = Learner(POOL, model=Recorder(), classes=["cat", "dog"])
+    learner.tell([0, 0, 0], ["dog", "dog", "cat"], who=["ann", "bo", "cy"])
+    assert learner.answers == {0: "dog"}
+    learner.tell(0, "cat", who="bo")
+    assert (learner.answers, learner.posterior.state) == ({0: "cat"}, [1, 0, 0])
+    learner.forget(0, who="cy")
+    learner.save(tmp_path / "learner.json")
+    assert Learner.load(tmp_path / "learner.json", POOL, model="gp").log == [(0, "dog", "ann"), (0, "cat", "bo")]
+
+
+def test_a_column_that_is_left_out_is_named():
+    with pytest.warns(UserWarning, match="serial"):
+        Learner(pd.DataFrame(POOL, columns=list("abcd")).assign(serial=np.arange(400)))
+
+
+def test_a_column_that_only_the_labelled_rows_have_is_dropped():
+    frame = pd.DataFrame(POOL, columns=list("abcd"))
+    plain, leaky = Learner(frame), Learner(frame.assign(verdict=pd.Series(Y[:40] * 1.5)))
+    plain.tell(range(40), ANSWERS[:40])
+    with pytest.warns(UserWarning, match="verdict"):
+        leaky.tell(range(40), ANSWERS[:40])
+    assert_array_equal(leaky.predict_proba(frame), plain.predict_proba(frame))
