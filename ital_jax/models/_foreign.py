@@ -48,7 +48,7 @@ class Sampler(FromSamples):
         return answers.relevant()
 
     def samples(self, key: PRNGKeyArray, state: Answers, x: Points) -> Array:
-        return jnp.asarray(self.function(key, *state, x))
+        return jnp.asarray(self.function(key, state.x, state.y, x))
 
 
 @dataclass(frozen=True)

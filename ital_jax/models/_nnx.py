@@ -46,7 +46,7 @@ class _AsLinen(nn.Module):
             if type(layer) is nnx.BatchNorm and not is_learning:
                 object.__setattr__(layer, "__class__", _StoredNorm)
         streams = {"rngs": nnx.Rngs(key)} if "rngs" in inspect.signature(module.__call__).parameters else {}
-        logits = module(x, **streams, **nets.mode(module, train))
+        logits = module(x, **streams, **nets.mode(module, train))  # type: ignore[arg-type]
         if is_learning:
             stored.value = jax.tree.leaves(nnx.state(module, nnx.BatchStat))
         return logits
