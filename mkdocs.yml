@@ -37,6 +37,7 @@ nav:
       - scale.md
   - The pure functions:
       - criteria.md
+      - loop.md
       - gp.md
       - linear.md
       - separators.md
@@ -51,6 +52,7 @@ nav:
       - architecture.md
   - API:
       - api/learner.md
+      - api/loop.md
       - api/models.md
       - api/scores.md
       - api/families.md

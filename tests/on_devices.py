@@ -2,6 +2,7 @@
 
 import json
 import sys
+from dataclasses import replace
 
 import jax
 import numpy as np
@@ -11,7 +12,7 @@ POOL, TARGET = samples(0, 6, 200, 5), samples(1, 6, 11, 5)
 
 
 def devices():
-    from ital_jax import Learner, gp, parallel, scores
+    from ital_jax import Learner, criteria, gp, loop, parallel, scores
 
     random = np.random.default_rng(0)
     x = random.normal(size=(203, 3)).astype(np.float32)
@@ -30,8 +31,19 @@ def devices():
         learner = Learner(x, x[:7] + 0.5, model=model, criterion=criterion)
         learner.tell(range(12), y[:12])
         found[f"{len(found)} {model}"] = learner.ask(n)
-        if model != "linear":
-            used[str(model)] = len(learner._model.log_probs(learner._state(), learner._prepared.pool[:200]).devices())
+        if model in ("mlp", "gp"):
+            posterior = replace(learner.posterior, codes=None)  # Putting the classes in order gathers the result.
+            used[model] = len(posterior.log_probs(x[:200]).devices())
+
+    def spread(round, points):
+        used["own criterion"] = max(jax.sharding.get_abstract_mesh().size, 1)
+        return round.samples(points)[..., 0].std(0)
+
+    learner = Learner(x, model="linear", criterion=criteria.Criterion(spread))
+    learner.tell(range(12), y[:12])
+    found["own criterion"] = learner.ask()
+    rows = loop.run_seeds(jax.random.split(jax.random.key(0), 8), "linear", "V", x, None, x[:, 0], 4, candidates=9).rows
+    found["seeds"], used["seeds"] = rows, len(rows.devices())
     return {name: np.asarray(value).tolist() for name, value in found.items()} | {"used": used}
 
 

@@ -85,7 +85,7 @@ def _round(state: State, n: int) -> Round:
     if criterion.allows_padding or not state.plan.likelihood.codes:
         return replace(round, target_samples=samples)
     # The model's last columns may be padding. One that it gives a chance is kept, even if no label has had it yet.
-    possible = [] if is_traced(samples) else np.flatnonzero(np.asarray(samples).max((0, 1)) > -np.inf)
+    possible: Any = [] if is_traced(samples) else np.flatnonzero(np.asarray(samples).max((0, 1)) > -np.inf)
     columns = int(max(state.plan.likelihood.outputs, 2, max(possible, default=0) + 1))
     return replace(round, target_samples=samples[..., :columns], columns=columns)
 

@@ -23,7 +23,7 @@ class Checkpoint(NamedTuple):
 
     answers: Any
     kernel: Any
-    sites: Array
+    sites: Any
 
 
 class Fit(NamedTuple):
@@ -73,11 +73,11 @@ class GaussianProcess(Model):
         }
 
     def for_setting(self, setting: Setting) -> Model:
-        family = {"classification": type(self), "regression": GaussianProcessRegression}[setting.task]
+        family: Any = {"classification": type(self), "regression": GaussianProcessRegression}[setting.task]
         return family(**vars(self) | {"setting": setting})
 
     def prepare(self, pool: Points, target: Points) -> Prepared:
-        encode = features.project(pool, self.components, scaled=bool(self.setting.blocks))
+        encode: Any = features.project(pool, self.components, scaled=bool(self.setting.blocks))
         return Prepared(encode(pool), encode(target), encode)
 
     def fit(self, key: PRNGKeyArray, answers: Answers) -> Fit:
@@ -156,7 +156,8 @@ class GaussianProcessRegression(GaussianProcess):
         return {name: partial(batch, name.replace("epig", "ual")) for name in self.criteria}
 
     def refit(self, key: PRNGKeyArray, answers: Answers, state: Any) -> Any:
-        answers, noise = answers.padded(), 0.1
+        answers = answers.padded()
+        noise: Any = 0.1
         y, offset, scale = answers.standardized()
         kernel, where = self.kernel, answers.labelled
         if self.learn:
