@@ -188,7 +188,7 @@ def test_embeddings(command, tmp_path):
 
 def test_pictures(command, tmp_path, monkeypatch):
     calls = []
-    monkeypatch.setattr(_images, "resnet18_forward", lambda images, size: calls.append(size) or images.mean((1, 2)))
+    monkeypatch.setattr(_images, "picture_features", lambda images, size: calls.append(size) or images.mean((1, 2)))
     (tmp_path / "pictures").mkdir()
     for i in range(20):
         Image.new("RGB", (30, 20), (200 * (i % 2), 2 * i, 0)).save(f"pictures/{i:02}.png")
@@ -201,7 +201,7 @@ def test_pictures(command, tmp_path, monkeypatch):
 
 
 def test_folders_are_labels_when_asked(command, tmp_path, monkeypatch):
-    monkeypatch.setattr(_images, "resnet18_forward", lambda images, size: images.mean((1, 2)))
+    monkeypatch.setattr(_images, "picture_features", lambda images, size: images.mean((1, 2)))
     for i, folder in enumerate(["dark", "red", "unlabelled", "unlabelled"]):
         (tmp_path / "pictures" / folder).mkdir(parents=True, exist_ok=True)
         Image.new("RGB", (30, 20), (200 * (i % 2), 2 * i, 0)).save(f"pictures/{folder}/{i}.png")

@@ -16,7 +16,7 @@ from ital_jax.files import _delimited
 
 @pytest.fixture(autouse=True)
 def no_download(monkeypatch):
-    monkeypatch.setattr(features, "sentence_features", lambda texts: np.outer([*map(len, texts)], np.ones(384)))
+    monkeypatch.setattr(features, "choose_text_model", lambda texts: "none")
 
 
 def random_table(seed):

@@ -18,12 +18,12 @@ from ital_jax.files._images import contact_sheet, read_pictures
 def computed(tmp_path, monkeypatch):
     calls = []
 
-    def corners(images, size):
-        calls.append(size)
+    def corners(images, model):
+        calls.append(model)
         return images[:, 20::120, 20::120].reshape(1, 12).astype(np.float32)
 
     monkeypatch.setattr(_cache, "cache_folder", lambda: tmp_path / "cache")
-    monkeypatch.setattr(_images, "resnet18_forward", corners)
+    monkeypatch.setattr(_images, "picture_features", corners)
     return calls
 
 
@@ -152,3 +152,14 @@ def test_a_contact_sheet_takes_any_name_and_the_pools_scale(folder, tmp_path):
     contact_sheet(folder, names, tmp_path / "sheet.png", like=read_pictures(folder))
     with Image.open(tmp_path / "sheet.png") as sheet:
         assert np.asarray(sheet)[80, 80::164, 0].tolist() == [0, 51, 102, 153, 255]
+
+
+def test_each_network_has_its_own_cache_and_a_target_uses_the_pools(tmp_path, computed):
+    for name, colour in (("pool", "red"), ("target", "blue")):
+        (tmp_path / name).mkdir()
+        Image.new("RGB", (8, 8), colour).save(tmp_path / name / "a.png")
+    read_pictures(tmp_path / "pool")
+    read_pictures(tmp_path / "target", read_pictures(tmp_path / "pool", model="resnet18"))
+    assert computed == ["dinov2", "resnet18", "resnet18"]
+    with pytest.raises(ValueError, match="picture model"):
+        read_pictures(tmp_path / "pool", model="vgg")

@@ -87,18 +87,18 @@ def test_any_kind_can_be_overruled():
     assert [tuple(block) for block in schema.blocks] == [("id", "number", 1), ("zip", "category", 3)]
 
 
-def test_no_column_outweighs_the_others(monkeypatch):
-    def unit_vectors(texts):
-        vectors = RANDOM.normal(size=(len(texts), 384))
-        return vectors / np.linalg.norm(vectors, axis=1, keepdims=True)
+@pytest.fixture(autouse=True)
+def no_download(monkeypatch):
+    monkeypatch.setattr(features, "choose_text_model", lambda texts: "none")
 
-    monkeypatch.setattr(features, "sentence_features", unit_vectors)
+
+def test_no_column_outweighs_the_others():
     pool = pd.DataFrame(
         {
             "number": 1e6 * RANDOM.normal(size=600),
             "levels": RANDOM.choice([f"level_{i}" for i in range(50)], 600),
             "vector": list(40 * RANDOM.normal(size=(600, 300))),
-            "text": [f"a sentence that is number {i}" for i in range(600)],
+            "text": [" ".join(map("".join, RANDOM.choice(list("abcdefghijklm"), (6, 4)))) for _ in range(600)],
         }
     )
     schema = Schema.infer(pool)

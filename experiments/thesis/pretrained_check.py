@@ -1,4 +1,4 @@
-"""Our ResNet-18 and MiniLM against the PyTorch models. Needs the `bench` and `text` extras."""
+"""Our pretrained networks against the PyTorch models. Needs the `bench` extra."""
 
 import numpy as np
 import timm
@@ -18,20 +18,30 @@ def resnet(size):
     return nets.ResNet18(0).apply(features.resnet18_variables(), x), reference(torch.from_numpy(x).permute(0, 3, 1, 2))
 
 
-def minilm():
-    name = "sentence-transformers/all-MiniLM-L6-v2"
+def dinov2():
+    weights, side, _ = features.PICTURE_MODELS["dinov2"]
+    images = np.array(load_sample_images().images)[:, 150 : 150 + side, 200 : 200 + side]
+    reference = transformers.AutoModel.from_pretrained(weights.name, revision=weights.revision)
+    x = torch.from_numpy(features.normalize_images(images)).permute(0, 3, 1, 2)
+    return features.picture_features(images, "dinov2"), reference(x).pooler_output
+
+
+def minilm(name):
+    name = f"sentence-transformers/{name}"
     tokenizer, reference = (
         transformers.AutoTokenizer.from_pretrained(name),
         transformers.AutoModel.from_pretrained(name),
     )
     means = [reference(**tokenizer(text, return_tensors="pt")).last_hidden_state.mean(1) for text in TEXTS]
-    return features.sentence_features(TEXTS), torch.nn.functional.normalize(torch.cat(means))
+    return features.sentence_features(TEXTS, name), torch.nn.functional.normalize(torch.cat(means))
 
 
 if __name__ == "__main__":
     with torch.no_grad():
         pairs = {f"ResNet-18, two photographs at {size} pixels": resnet(size) for size in (32, 96, 224)}
-        pairs["MiniLM, four texts"] = minilm()
+        pairs["DINOv2-small, two photographs"] = dinov2()
+        pairs["MiniLM, four texts"] = minilm("all-MiniLM-L6-v2")
+        pairs["Multilingual MiniLM, four texts"] = minilm("paraphrase-multilingual-MiniLM-L12-v2")
     differences = {name: abs(ours - theirs.numpy()).max() for name, (ours, theirs) in pairs.items()}
     publish(
         "pretrained_check", [{"features": name, "largest difference": f"{d:.1e}"} for name, d in differences.items()]

@@ -55,6 +55,14 @@ class Inputs:
     decimal: Annotated[str | None, Option(help="The decimal mark, '.' or ','. Default: worked out.")] = None
     dates: Annotated[str | None, Option(help="dmy or mdy, for dates such as 01/02/2024. Default: worked out.")] = None
     sheet: Annotated[str | None, Option(help="The sheet of a workbook. Default: the first that has the labels.")] = None
+    text_model: Annotated[
+        str | None,
+        Option(
+            help="The encoder of text: a name on the Hugging Face Hub, a folder, or 'none' for words alone. "
+            "Default: an English or a multilingual MiniLM."
+        ),
+    ] = None
+    picture_model: Annotated[str | None, Option(help="dinov2 or resnet18, for pictures. Default: dinov2.")] = None
     key: Key = None
     seed: Seed = 0
 
@@ -69,7 +77,15 @@ class Inputs:
             kinds[self.label] = "number"
         self.regression = kinds.get(self.label) == "number"
         return files.read_pool(
-            pool, self.label, self.labels, self._dialect, array=self.key, kinds=kinds, folders=self.folder_labels
+            pool,
+            self.label,
+            self.labels,
+            self._dialect,
+            array=self.key,
+            kinds=kinds,
+            folders=self.folder_labels,
+            text_model=self.text_model,
+            picture_model=self.picture_model,
         )
 
     def read_like(self, path: Path | None, pool: "files.Data") -> "files.Data | None":

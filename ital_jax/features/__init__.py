@@ -12,8 +12,12 @@ from ital_jax.features._images import (
     resnet18_forward,
     resnet18_variables,
 )
+from ital_jax.features._language import choose_text_model
+from ital_jax.features._pictures import DEFAULT_PICTURE_MODEL, PICTURE_MODELS, picture_features
 from ital_jax.features._scaling import Block, Projection, column_units, project
-from ital_jax.features._text import sentence_features
+from ital_jax.features._sparse import sparse_axes
+from ital_jax.features._text import TextModel, sentence_features, text_model
+from ital_jax.features._words import WordFeatures
 
 __all__ = [
     "Block",
@@ -32,4 +36,12 @@ __all__ = [
     "resnet18_forward",
     "resnet18_variables",
     "sentence_features",
+    "DEFAULT_PICTURE_MODEL",
+    "PICTURE_MODELS",
+    "TextModel",
+    "WordFeatures",
+    "choose_text_model",
+    "picture_features",
+    "sparse_axes",
+    "text_model",
 ]

@@ -3,9 +3,10 @@
 import hashlib
 import io
 import os
+import sqlite3
 import zlib
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 
 import numpy as np
@@ -14,6 +15,7 @@ from ital_jax._storage import BLOCK_BYTES, cache_folder, replacing, trim_cache
 
 _MOST_BYTES = 2 * 10**9
 _CHECKSUM_BYTES = 4
+_ROWS_AT_ONCE = 4096  # They are stored before the next are computed, so that an interruption loses little.
 _bytes_until_trim = 0  # Trimming lists the whole folder, so it follows the first write and then only a few others.
 
 
@@ -41,7 +43,54 @@ def cached(recipe: str, content: bytes | memoryview, compute: Callable[[], np.nd
     return features
 
 
-def _checksum(content: memoryview) -> bytes:
+def cached_rows(recipe: str, texts: list[str], width: int, compute: Callable[[list[str]], np.ndarray]) -> np.ndarray:
+    """A row of `width` floats for each text. `compute` is given only those texts whose rows are not in the cache.
+
+    A recipe's rows share one SQLite file, since a file for each would take longer to write than to compute.
+    """
+    path = cache_folder() / "features" / f"{hashlib.sha256(recipe.encode()).hexdigest()}.sqlite"
+    keys = {text: hashlib.sha256(text.encode(errors="surrogatepass")).digest() for text in texts}
+    rows: dict[str, np.ndarray] = {}
+    with _database(path) as database:
+        for text, key in keys.items():
+            for row, checksum in database.execute("SELECT row, checksum FROM rows WHERE key = ?", (key,)):
+                if isinstance(row, bytes) and _checksum(row) == checksum:
+                    rows[text] = np.frombuffer(row, np.float32)
+    missing = [text for text in keys if text not in rows]
+    for start in range(0, len(missing), _ROWS_AT_ONCE):
+        some = missing[start : start + _ROWS_AT_ONCE]
+        rows.update(zip(some, np.asarray(compute(some), np.float32), strict=True))
+        with _database(path) as database:
+            entries = [(keys[text], row := rows[text].tobytes(), _checksum(row)) for text in some]
+            database.executemany("INSERT OR REPLACE INTO rows VALUES (?, ?, ?)", entries)
+    if missing:
+        trim_cache(path.parent, _MOST_BYTES)
+    return np.array([rows[text] for text in texts], np.float32).reshape(len(texts), width)
+
+
+@contextmanager
+def _database(path: Path) -> Iterator[sqlite3.Connection]:
+    """One transaction. A cache that is damaged or cannot be written raises nothing, and a damaged one is deleted."""
+    with suppress(OSError):
+        path.parent.mkdir(parents=True, exist_ok=True, mode=0o700)
+        os.utime(path)
+    try:
+        database = sqlite3.connect(path)
+    except sqlite3.Error:
+        database = sqlite3.connect(":memory:")
+    try:
+        with closing(database), database:
+            with suppress(sqlite3.Error):  # The caller's own statement then fails too.
+                database.execute("CREATE TABLE IF NOT EXISTS rows (key BLOB PRIMARY KEY, row BLOB, checksum BLOB)")
+            yield database
+    except sqlite3.OperationalError:  # It is locked, read-only or full.
+        pass
+    except sqlite3.DatabaseError:
+        with suppress(OSError):
+            path.unlink()
+
+
+def _checksum(content: bytes | memoryview) -> bytes:
     return zlib.crc32(content).to_bytes(_CHECKSUM_BYTES)
 
 

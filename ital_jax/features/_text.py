@@ -1,76 +1,190 @@
-"""Sentences as all-MiniLM-L6-v2 embeddings."""
+"""Texts as the embeddings of a sentence encoder with BERT's architecture."""
 
 import functools
 import json
-from typing import Any
+import os
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, NamedTuple
 
 import jax
-import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Array, Bool, Float, Int
+from jaxtyping import Bool, Float, Int
+from tqdm import tqdm
 
-from ital_jax._compile import jit
-from ital_jax.features._cache import cached
-from ital_jax.features._download import Pretrained, read_pretrained
+from ital_jax.features._cache import cached_rows
+from ital_jax.features._download import Content, Pretrained, read_pretrained
+from ital_jax.features._transformer import Affine, Layer, apply_layer, layer_norm, read_affine
 
-MODEL = Pretrained("sentence-transformers/all-MiniLM-L6-v2", "1110a243fdf4706b3f48f1d95db1a4f5529b4d41")
-_HEADS, _MOST_TOKENS, _BATCH = 12, 256, 32
-
-
-@jit()
-def embed_tokens(
-    weights: dict[str, Array], tokens: Int[Array, "texts length"], real: Bool[Array, "texts length"]
-) -> Float[Array, "texts width"]:
-    """BERT, with the weights under their PyTorch names, and then the normalised mean over the real tokens."""
-
-    def dense(x: Array, name: str) -> Array:
-        return x @ weights[f"{name}.weight"].T + weights[f"{name}.bias"]
-
-    def norm(x: Array, name: str) -> Array:
-        scaled = jax.nn.standardize(x, epsilon=1e-12)
-        return scaled * weights[f"{name}.LayerNorm.weight"] + weights[f"{name}.LayerNorm.bias"]
-
-    word, position, kind = (
-        weights[f"embeddings.{name}_embeddings.weight"] for name in ("word", "position", "token_type")
-    )
-    x = norm(word[tokens] + position[: tokens.shape[1]] + kind[0], "embeddings")
-    for index in range(sum(name.endswith("query.weight") for name in weights)):
-        layer = f"encoder.layer.{index}"
-        q, k, v = (
-            dense(x, f"{layer}.attention.self.{name}").reshape(*tokens.shape, _HEADS, -1)
-            for name in ("query", "key", "value")
-        )
-        heard = jax.nn.dot_product_attention(q, k, v, mask=real[:, None, None, :]).reshape(x.shape)
-        x = norm(x + dense(heard, f"{layer}.attention.output.dense"), f"{layer}.attention.output")
-        hidden = jax.nn.gelu(dense(x, f"{layer}.intermediate.dense"), approximate=False)
-        x = norm(x + dense(hidden, f"{layer}.output.dense"), f"{layer}.output")
-    total = (x * real[..., None]).sum(1)
-    return total / jnp.linalg.norm(total, axis=1, keepdims=True)
+ENGLISH = "sentence-transformers/all-MiniLM-L6-v2"
+MULTILINGUAL = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
+_REVISIONS = {
+    ENGLISH: "1110a243fdf4706b3f48f1d95db1a4f5529b4d41",
+    MULTILINGUAL: "e8f8c211226b894fcb81acc59f3b34ba3efd5f42",
+}
+_ARCHITECTURE = {"model_type": "bert", "hidden_act": "gelu", "position_embedding_type": "absolute"}
+_MODULES = (
+    *(f"attention.self.{name}" for name in ("query", "key", "value")),
+    *("attention.output.dense", "attention.output.LayerNorm", "intermediate.dense", "output.dense", "output.LayerNorm"),
+)
+_BATCH_TOKENS, _SHORTEST = 1024, 16
 
 
-@functools.cache
-def _load() -> tuple[Any, dict[str, Array]]:
-    from safetensors.numpy import load_file
+class TextModel(NamedTuple):
+    """A sentence encoder whose files are on this machine.
+
+    Attributes:
+        name: Its name on the hub, or its folder.
+        width: The length of an embedding.
+        heads: The number of attention heads.
+        epsilon: What its normalisations add to a variance.
+        window: The most tokens that it reads at once.
+        stamp: The places, sizes and times of its files, so that other weights never meet these in the cache.
+    """
+
+    name: str
+    width: int
+    heads: int
+    epsilon: float
+    window: int
+    stamp: str
+
+
+class _Weights(NamedTuple):
+    words: Float[np.ndarray, "vocabulary width"]
+    positions: Float[np.ndarray, "window width"]
+    norm: Affine
+    layers: list[Layer]
+
+
+def _read(name: str, file: str, read: Callable[[str], Content]) -> Content:
+    if not os.path.isdir(name):
+        repository, _, revision = name.partition("@")
+        return read_pretrained(Pretrained(repository, revision or _REVISIONS.get(repository, "main")), file, read)
+    try:
+        return read(os.path.join(name, file))
+    except Exception as error:  # The parsers share no narrower class of errors.
+        raise ValueError(f"cannot read {file} of the text model in {name}: {error}") from None
+
+
+def _read_json(path: str) -> dict[str, Any]:
+    return dict(json.loads(Path(path).read_bytes()))
+
+
+def _stamp(path: str) -> str:
+    return f"{os.path.realpath(path)} {os.path.getsize(path)} {os.path.getmtime(path)}"
+
+
+def read_tokenizer(name: str) -> Any:
+    """A model's tokenizer, set neither to pad nor to cut."""
     from tokenizers import Tokenizer
 
-    tokenizer = read_pretrained(MODEL, "tokenizer.json", Tokenizer.from_file)
+    tokenizer = _read(name, "tokenizer.json", Tokenizer.from_file)
     tokenizer.no_padding()
-    tokenizer.enable_truncation(_MOST_TOKENS)
-    return tokenizer, jax.device_put(read_pretrained(MODEL, "model.safetensors", load_file))
+    tokenizer.no_truncation()
+    return tokenizer
 
 
-def _embed(texts: list[str]) -> np.ndarray:
-    tokenizer, weights = _load()
-    tokens = [encoding.ids for encoding in tokenizer.encode_batch(texts)]
-    order, parts = np.argsort([len(ids) for ids in tokens], kind="stable"), []
-    for start in range(0, len(order), _BATCH):
-        rows = [tokens[row] for row in np.resize(order[start : start + _BATCH], _BATCH)]
-        length = max(1 << (max(map(len, rows)) - 1).bit_length(), 16)
-        padded = np.array([ids + [-1] * (length - len(ids)) for ids in rows], np.int32)
-        parts.append(embed_tokens(weights, padded.clip(0), padded >= 0))
-    return np.concatenate(parts)[np.argsort(order)]
+def text_model(name: str) -> TextModel:
+    """Find a sentence encoder and check its architecture. Its files are downloaded if need be, but not loaded.
+
+    Args:
+        name: A folder that sentence-transformers has saved, or a name on the hub, perhaps followed by `@revision`.
+
+    Returns:
+        The model's settings.
+
+    Raises:
+        ValueError: If the model is no BERT, or the folder lacks a file.
+        DownloadError: If a file is needed and cannot be downloaded.
+    """
+    config = _read(name, "config.json", _read_json)
+    for setting, needed in _ARCHITECTURE.items():
+        if (found := config.get(setting, needed)) != needed:
+            raise ValueError(f"the text model {name} has the {setting} {found!r}, and only {needed!r} can be run")
+    try:
+        sizes = config["hidden_size"], config["num_attention_heads"], config["layer_norm_eps"]
+        positions = config["max_position_embeddings"]
+    except KeyError as error:
+        raise ValueError(f"config.json of the text model {name} lacks {error}") from None
+    window = _read(name, "sentence_bert_config.json", _read_json).get("max_seq_length") or positions
+    stamps = [_read(name, file, _stamp) for file in ("tokenizer.json", "model.safetensors")]
+    return TextModel(name, *sizes, min(window, positions), " ".join(stamps))
 
 
-def sentence_features(texts: list[str]) -> Float[np.ndarray, "texts 384"]:
-    """Unit embeddings of each text's first 256 tokens. They are cached on disk by content."""
-    return cached(str(MODEL), json.dumps(texts).encode(), lambda: _embed(texts))
+@functools.lru_cache(2)
+def _load(model: TextModel) -> tuple[Any, _Weights]:
+    from safetensors.numpy import load_file
+
+    stored = _read(model.name, "model.safetensors", load_file)
+    tensors = {name.removeprefix("bert."): tensor for name, tensor in stored.items()}
+    try:
+        words, positions, kinds = (
+            tensors[f"embeddings.{name}_embeddings.weight"].astype(np.float32, copy=False)
+            for name in ("word", "position", "token_type")
+        )
+        norm = read_affine(tensors, "embeddings.LayerNorm")
+        layers = [
+            Layer(*(read_affine(tensors, f"encoder.layer.{index}.{module}") for module in _MODULES))
+            for index in range(sum(name.endswith("query.weight") for name in tensors))
+        ]
+    except KeyError as error:
+        raise ValueError(f"the weights of the text model {model.name} lack {error}") from None
+    return read_tokenizer(model.name), _Weights(words, positions + kinds[0], *jax.device_put((norm, layers)))
+
+
+def _token_sums(
+    model: TextModel, weights: _Weights, tokens: Int[np.ndarray, "rows length"], real: Bool[np.ndarray, "rows length"]
+) -> Float[np.ndarray, "rows width"]:
+    """BERT's last layer, summed over the real tokens."""
+    x = layer_norm(weights.norm, weights.words[tokens] + weights.positions[: tokens.shape[1]], model.epsilon)
+    for layer in weights.layers:
+        x = apply_layer(layer, x, real, model.heads, model.epsilon, False)
+    return (np.asarray(x) * real[..., None]).sum(1)
+
+
+def _windows(tokenizer: Any, texts: list[str], window: int) -> dict[int, list[tuple[int, list[int]]]]:
+    """Each text cut into equal windows, as (row, tokens). They are grouped by a few padded lengths."""
+    opening, closing = np.array_split(np.array(tokenizer.encode("").ids, int), 2)
+    room, groups = window - len(opening) - len(closing), dict[int, list[tuple[int, list[int]]]]()
+    for row, encoding in enumerate(tokenizer.encode_batch(texts, add_special_tokens=False)):
+        for part in np.array_split(np.array(encoding.ids, int), max(-(-len(encoding) // room), 1)):
+            tokens = np.concatenate([opening, part, closing]).tolist()
+            length = min(max(1 << (len(tokens) - 1).bit_length(), _SHORTEST), window)
+            groups.setdefault(length, []).append((row, tokens))
+    return groups
+
+
+def _embed(model: TextModel, texts: list[str]) -> np.ndarray:
+    tokenizer, weights = _load(model)
+    batches = [
+        (length, size, group[start : start + size])
+        for length, group in sorted(_windows(tokenizer, texts, model.window).items())
+        for size in [max(_BATCH_TOKENS // length, 1)]
+        for start in range(0, len(group), size)
+    ]
+    sums = np.zeros((len(texts), model.width), np.float32)
+    for length, size, batch in tqdm(batches, "Embedding text", unit="batch", disable=None, leave=False, delay=1):
+        padded = np.resize([tokens + [-1] * (length - len(tokens)) for _, tokens in batch], (size, length))
+        found = _token_sums(model, weights, padded.clip(0), padded >= 0)
+        np.add.at(sums, [row for row, _ in batch], found[: len(batch)])
+    return sums / np.linalg.norm(sums, axis=1, keepdims=True)
+
+
+def sentence_features(texts: list[str], model: str | TextModel = ENGLISH) -> Float[np.ndarray, "texts width"]:
+    """The mean of the encoder's last layer over all of a text's tokens, at unit length.
+
+    A long text is read in several windows. Each text's embedding is cached on disk.
+
+    Args:
+        texts: The texts.
+        model: What `text_model` takes or returns. By default, all-MiniLM-L6-v2.
+
+    Returns:
+        One row for each text.
+
+    Raises:
+        DownloadError: If the model is not on this machine and cannot be downloaded.
+    """
+    found = text_model(model) if isinstance(model, str) else model
+    return cached_rows(f"sentences 1 {found}", texts, found.width, functools.partial(_embed, found))

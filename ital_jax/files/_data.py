@@ -47,10 +47,12 @@ def is_table(path: Path) -> bool:
     return bool(_records.parquet_parts(path)) if path.is_dir() else path.suffix.lower() not in _arrays.SUFFIXES
 
 
-def read_data(path: Path, dialect: Dialect, array: str | None, like: Data | None = None) -> Data:
+def read_data(
+    path: Path, dialect: Dialect, array: str | None, like: Data | None = None, picture_model: str | None = None
+) -> Data:
     """A folder of pictures, an array, or a table that is read by the schema of the pool `like`."""
     if not is_table(path) and path.is_dir():
-        pictures = read_pictures(path, like.pictures if like else None)
+        pictures = read_pictures(path, like.pictures if like else None, picture_model)
         return Data(pictures.features, pd.DataFrame({"file": pictures.names}), pictures.notes, pictures=pictures)
     if not is_table(path):
         points = _arrays.read_array(path, array)
@@ -71,6 +73,8 @@ def read_pool(
     array: str | None = None,
     kinds: Mapping[str, str] | None = None,
     folders: bool = False,
+    text_model: str | None = None,
+    picture_model: str | None = None,
 ) -> tuple[Data, dict[int, Hashable]]:
     """The pool, and its answers by row.
 
@@ -82,14 +86,20 @@ def read_pool(
         array: The name of the array in a `.npz` file.
         kinds: Overrules the kinds of columns. The labels are measurements if their kind is "number".
         folders: Whether a picture's folder is its label.
+        text_model: The encoder of a table's text, as `Schema.infer` takes it.
+        picture_model: The network for a folder of pictures, from `features.PICTURE_MODELS`.
     """
     dialect = dialect or Dialect()
     label_kind = next((kind for name, kind in (kinds or {}).items() if key(name) == key(label)), None)
     kinds = {name: kind for name, kind in (kinds or {}).items() if key(name) != key(label)}
     if folders and (is_table(path) or not path.is_dir()):
         raise ValueError("--folder-labels is for a folder of pictures")
+    if picture_model and (is_table(path) or not path.is_dir()):
+        raise ValueError("--picture-model is for a folder of pictures")
+    if text_model and not is_table(path):
+        raise ValueError("--text-model is for a table")
     if not is_table(path):
-        data = read_data(path, dialect, array)
+        data = read_data(path, dialect, array, picture_model=picture_model)
         answers = _folder_labels(path, data, label_kind, folders, hint=labels is None) if data.pictures else {}
         if labels:
             cells = read_cells(labels, dialect, [label], data.notes)
@@ -103,7 +113,9 @@ def read_pool(
     cells = read_cells(path, dialect, [label], notes)
     column = _label_column(path, cells, label)
     points = _rows(path, cells).drop(columns=column.name)
-    schema = Schema.infer(points, kinds, decimal=dialect.decimal, dates=dialect.dates, what=str(path))
+    schema = Schema.infer(
+        points, kinds, decimal=dialect.decimal, dates=dialect.dates, text_model=text_model, what=str(path)
+    )
     commas = any(column.numbers.decimal == "," for column in schema.columns)
     by_line = read_labels(path, column, label_kind, dialect.decimal or ("," if commas else None), notes)
     answers = dict(zip(cells.index.get_indexer(list(by_line)).tolist(), by_line.values(), strict=True))

@@ -9,9 +9,11 @@ from typing import NamedTuple
 import numpy as np
 from jaxtyping import Float
 from PIL import Image, ImageDraw, ImageFont
+from tqdm import tqdm
 
+from ital_jax._checks import check_name
 from ital_jax._storage import replacing
-from ital_jax.features import RESNET18, cached, resnet18_forward
+from ital_jax.features import DEFAULT_PICTURE_MODEL, PICTURE_MODELS, cached, picture_features
 from ital_jax.files._decoding import MOST_PIXELS, SIDE, Depth, Scale, TooLarge, decode, suffixes, to_bytes
 from ital_jax.files._folders import list_files
 
@@ -27,15 +29,17 @@ class Pictures(NamedTuple):
 
     Attributes:
         names: Their paths relative to the folder, sorted.
-        features: ResNet-18's features, one row for each name.
+        features: The network's features, one row for each name.
         notes: Sentences for the user, which name the files that were left out or read in part.
         scale: The black and the white that pictures of more than 8 bits share.
+        model: The name of the network.
     """
 
     names: list[str]
-    features: Float[np.ndarray, "pictures 512"]
+    features: Float[np.ndarray, "pictures features"]
     notes: list[str]
     scale: Scale
+    model: str
 
 
 class _Outcome(IntEnum):
@@ -78,20 +82,24 @@ def _survey(folder: Path, names: list[str], stamps: dict[str, str]) -> np.ndarra
     return cached(f"survey {_RECIPE}", os.fsencode("\0".join(stamps[name] for name in names)), each)
 
 
-def _features(folder: Path, names: list[str], stamps: dict[str, str], depths: np.ndarray, scale: Scale) -> np.ndarray:
+def _features(
+    folder: Path, names: list[str], stamps: dict[str, str], depths: np.ndarray, scale: Scale, model: str
+) -> np.ndarray:
     """Each picture's features are cached by its content, so that adding or moving pictures redoes no others."""
+    recipe = f"{_RECIPE} {PICTURE_MODELS[model].weights} {PICTURE_MODELS[model].side}"
 
     def one(path: Path, depth: Depth) -> np.ndarray:
         return cached(
-            f"features {_RECIPE} {RESNET18} {scale.get(depth)}",
+            f"features {recipe} {scale.get(depth)}",
             path.read_bytes(),
-            lambda: resnet18_forward(to_bytes(decode(path), scale)[None], SIDE)[0],
+            lambda: picture_features(to_bytes(decode(path), scale)[None], model)[0],
         )
 
     def each() -> np.ndarray:
-        return np.stack([one(folder / name, depth) for name, depth in zip(names, depths.tolist(), strict=True)])
+        shown = tqdm(names, "Embedding pictures", unit="picture", disable=None, leave=False, delay=1)
+        return np.stack([one(folder / name, depth) for name, depth in zip(shown, depths.tolist(), strict=True)])
 
-    return cached(f"folder {_RECIPE} {RESNET18} {scale}", os.fsencode("\0".join(stamps[name] for name in names)), each)
+    return cached(f"folder {recipe} {scale}", os.fsencode("\0".join(stamps[name] for name in names)), each)
 
 
 def _shared_scale(findings: np.ndarray) -> Scale:
@@ -120,12 +128,13 @@ def _note(opening: str, names_by_reason: dict[str, list[str]]) -> list[str]:
     return [f"{opening}: {'; '.join(parts)}."] if parts else []
 
 
-def read_pictures(folder: Path, like: Pictures | None = None) -> Pictures:
+def read_pictures(folder: Path, like: Pictures | None = None, model: str | None = None) -> Pictures:
     """Read the pictures in `folder` and below it. A file that cannot be read is named, and the rest go on.
 
     Args:
         folder: The folder. Links in it are followed.
-        like: The pool, when `folder` is a target or is to be predicted. Its scale is then used.
+        like: The pool, when `folder` is a target or is to be predicted. Its scale and its network are then used.
+        model: The network, from `features.PICTURE_MODELS`.
 
     Returns:
         The pictures that could be read, and notes on the others.
@@ -134,6 +143,8 @@ def read_pictures(folder: Path, like: Pictures | None = None) -> Pictures:
         ValueError: If there is no picture that can be read.
         features.DownloadError: If the network's weights are needed and cannot be downloaded.
     """
+    model = like.model if like else model or DEFAULT_PICTURE_MODEL
+    check_name("picture model", model, tuple(PICTURE_MODELS))
     stamps, left_out = list_files(folder)
     # Any file may be a picture. Those not named as one are surveyed apart, as a table of labels changes every round.
     named = [name for name in stamps if os.path.splitext(name)[1].lower() in suffixes()]
@@ -168,7 +179,8 @@ def read_pictures(folder: Path, like: Pictures | None = None) -> Pictures:
         for depth, (black, white) in scale.items()
         if like is None or depth not in like.scale
     ]
-    return Pictures(files.tolist(), _features(folder, files.tolist(), stamps, findings["depth"], scale), notes, scale)
+    features = _features(folder, files.tolist(), stamps, findings["depth"], scale, model)
+    return Pictures(files.tolist(), features, notes, scale, model)
 
 
 def contact_sheet(folder: Path, names: list[str], destination: Path, like: Pictures | None = None) -> None:

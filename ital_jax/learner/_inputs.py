@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from ital_jax.features import Block
+from ital_jax.features import Block, sparse_axes
 from ital_jax.models import Given, Points
 from ital_jax.tables import Schema
 
@@ -24,19 +24,29 @@ class Inputs:
     Args:
         kinds: Overrules the kinds of a table's columns.
         schema: The table's schema, if it has been decided and shown already.
+        text_model: The encoder of a table's text.
     """
 
-    def __init__(self, pool: Any, target: Any, kinds: Mapping[Any, str] | None, schema: Schema | None) -> None:
+    def __init__(
+        self,
+        pool: Any,
+        target: Any,
+        kinds: Mapping[Any, str] | None,
+        schema: Schema | None,
+        text_model: str | None = None,
+    ) -> None:
         self.pool, self.target = (
             _snapshot("the pool", pool),
             None if target is None else _snapshot("the target", target),
         )
         self._whole_schema = self.schema = schema
         if _is_table(self.pool) and schema is None:
-            self._whole_schema = self.schema = Schema.infer(_as_frame(self.pool), kinds)
+            self._whole_schema = self.schema = Schema.infer(_as_frame(self.pool), kinds, text_model=text_model)
             _warn([*self.schema.left_out(asked=False), *self.schema.notes])
         elif kinds and schema is None:
             raise ValueError("kinds= is for a DataFrame's columns")
+        elif text_model:
+            raise ValueError("text_model= is for texts or a DataFrame; with schema=, give it to Schema.infer")
         self._is_quiet = schema is not None
         self._pool_numbers = None if self.schema else self._convert("the pool", self.pool)
         if self.target is not None and not self.schema:
@@ -86,11 +96,9 @@ class Inputs:
 
     @cached_property
     def _reduce(self) -> Callable[[Any], np.ndarray]:
-        from sklearn.utils.extmath import randomized_svd
-
         if not np.isfinite((rows := sparse.csr_array(self.pool, dtype=np.float32)).data).all():
             raise ValueError("the pool has a NaN or infinite feature")
-        basis = randomized_svd(rows[:: -(-rows.shape[0] // 20_000)], _SPARSE_COMPONENTS, random_state=0)[2].T
+        basis = sparse_axes(rows, min(_SPARSE_COMPONENTS, rows.shape[0]))
         return lambda data: np.asarray(data @ basis, np.float32)
 
 

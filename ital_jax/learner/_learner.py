@@ -38,6 +38,8 @@ class Learner:
         seed: The source of all randomness.
         kinds: Overrules the kinds of a table's columns, as in `{"zip": "category"}`.
         schema: The table's `Schema`, if you have one already.
+        text_model: The encoder of text: a name on the Hugging Face Hub, a folder, or "none" for words alone. By
+            default, an English or a multilingual one, as the text needs.
 
     Raises:
         ValueError: If the data is not finite or is too large, or the model, criterion and task do not go together.
@@ -66,11 +68,13 @@ class Learner:
         seed: int = 0,
         kinds: Mapping[Any, str] | None = None,
         schema: Schema | None = None,
+        text_model: str | Path | None = None,
     ) -> None:
         check_count("seed", seed, 0, 2**31 - 1)
         if candidates is not None:
             check_count("candidates", candidates)
-        self._inputs = Inputs(pool, target, kinds, schema)
+        self._text_model = str(text_model) if text_model else None
+        self._inputs = Inputs(pool, target, kinds, schema, self._text_model)
         self._inputs.check_target()
         self.model = models.resolve(model, self._inputs.pool)
         self.task = task or self.model.tasks[0]
@@ -199,6 +203,7 @@ class Learner:
             "joint": self.joint,
             "seed": self.seed,
             "kinds": self._kinds,
+            **({"text_model": self._text_model} if self._text_model else {}),
         }
         _saving.write(Path(path), {**self._fingerprints(), "settings": settings}, self._log)
 

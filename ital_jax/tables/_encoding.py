@@ -17,15 +17,23 @@ from ital_jax.tables._vectors import read_vectors
 Features = Float[np.ndarray, "rows features"]
 
 MOST_LEVELS = 64
-_TEXT_WIDTH = 384
 _GAP = 2.0  # A missing number is as far from the median as the ends of the usual range are.
 
 
 class Encoder(NamedTuple):
-    """A function from a column's values to `width` features."""
+    """A function from a column's values to `width` features.
+
+    Attributes:
+        parts: The kind and the width of each block of the features, if they are not one block of the column's kind.
+        model: The name of the pretrained model that it uses.
+        notes: What a user should know about it.
+    """
 
     width: int
     encode: Callable[[np.ndarray], Features]
+    parts: tuple[tuple[str, int], ...] = ()
+    model: str = ""
+    notes: tuple[str, ...] = ()
 
 
 def read_values(column: Column, cells: pd.Series) -> np.ndarray:
@@ -45,12 +53,12 @@ def has_value(values: np.ndarray) -> np.ndarray:
     return values != "" if values.dtype == object else np.isfinite(values).reshape(len(values), -1).all(1)
 
 
-def fit_encoder(column: Column, values: np.ndarray, most_width: int) -> Encoder:
+def fit_encoder(column: Column, values: np.ndarray, most_width: int, text_model: str | None) -> Encoder:
     """The encoder for a column with these values in the pool. A category gets at most `most_width` features."""
     if column.kind == "category":
         return _category_encoder(values, most_width)
     if column.kind == "text":
-        return Encoder(_TEXT_WIDTH, lambda texts: _embed(column, texts))
+        return _text_encoder(column, values, text_model)
     return _number_encoder(values.reshape(len(values), -1))
 
 
@@ -81,9 +89,23 @@ def _category_encoder(pool: np.ndarray, most_width: int) -> Encoder:
     return Encoder(codes.shape[1], lambda values: codes[levels.get_indexer(values)])
 
 
-def _embed(column: Column, texts: np.ndarray) -> Features:
-    codes, distinct = pd.factorize(texts)
+def _text_encoder(column: Column, pool: np.ndarray, text_model: str | None) -> Encoder:
+    """The embedding, and then the words. If no model was named and the default is out of reach, the words alone."""
+    words, model = features.WordFeatures(pool), None
+    notes: tuple[str, ...] = ()
     try:
-        return features.sentence_features(distinct.tolist())[codes]
+        name = text_model or features.choose_text_model(pool.tolist())
+        model = None if name == "none" else features.text_model(name)
     except features.DownloadError as error:
-        raise ValueError(f"{error}. The text in column {column.name!r} needs it; --ignore leaves that out") from None
+        if text_model:
+            raise
+        notes = (f"The text in {column.name} is read by its words alone: {error}.",)
+    views = {"text": (model.width, lambda texts: features.sentence_features(texts, model))} if model else {}
+    views["words"] = words.width, words
+
+    def encode(texts: np.ndarray) -> Features:
+        codes, distinct = pd.factorize(texts)
+        return (np.hstack([view(distinct.tolist()) for _, view in views.values()]) / len(views) ** 0.5)[codes]
+
+    parts = tuple((kind, width) for kind, (width, _) in views.items())
+    return Encoder(sum(width for _, width in parts), encode, parts, model.name if model else "", notes)

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Collection, Iterator, Mapping
 from dataclasses import dataclass, field, replace
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -52,6 +53,7 @@ class Schema:
         *,
         decimal: str | None = None,
         dates: str | None = None,
+        text_model: str | Path | None = None,
         what: str = "the pool",
     ) -> "Schema":
         """Decide what each of the pool's columns is.
@@ -61,10 +63,13 @@ class Schema:
             kinds: Overrules the kinds of some columns: number, date, category, text, vector, id or unused.
             decimal: The decimal mark of numbers that are written as text, "." or ",".
             dates: "dmy" or "mdy", for dates such as 01/02/2024.
+            text_model: The encoder of text: a name on the Hugging Face Hub, a folder, or "none" for words alone. By
+                default, an English or a multilingual one is chosen for each column, and downloaded on first use.
             what: The table's name in messages.
 
         Raises:
-            ValueError: If no column is a feature, a column can be read in two ways, or the features are too many.
+            ValueError: If no column is a feature, a column can be read in two ways, the features are too many, or the
+                text model that is named cannot be used.
         """
         check_name("decimal mark", decimal or ".", (".", ","))
         check_name("order of dates", dates or "dmy", ("dmy", "mdy"))
@@ -80,8 +85,8 @@ class Schema:
             values = read_values(column, cells[name])
             if not (known := has_value(values)).any():
                 raise ValueError(f"column {column.name!r} of {what} holds no {column.kind}")
-            encoders[name] = fit_encoder(column, values, most_width)
-            notes += _unread(column, cells[name][~known])
+            encoders[name] = fit_encoder(column, values, most_width, str(text_model) if text_model else None)
+            notes += [*encoders[name].notes, *_unread(column, cells[name][~known])]
             if not known.all() and column.name not in (kinds or {}):
                 filled[name] = known
         _check_size(what, len(pool), sum(encoder.width for encoder in encoders.values()))
@@ -100,8 +105,12 @@ class Schema:
 
     @property
     def blocks(self) -> tuple[Block, ...]:
-        """Which of the features come from which column."""
-        return tuple(Block(column.name, column.kind, self._encoders[key(column.name)].width) for column in self.used)
+        """Which of the features come from which column. Text gives the blocks "text" (its embedding) and "words"."""
+        return tuple(
+            Block(column.name, kind, width)
+            for column, encoder in zip(self.used, self._encoders.values(), strict=True)
+            for kind, width in encoder.parts or [(column.kind, encoder.width)]
+        )
 
     def without_leaks(self, labelled: Collection[int]) -> "Schema":
         """This schema, less the columns that have values only on these rows of the pool, as an annotator's notes do."""
@@ -178,7 +187,11 @@ class Schema:
             return "date, day first" if column.kind == "date" and column.date_order == "dmy" else column.kind
 
         groups = _grouped((form(column), column.name) for column in self.columns if not column.reason)
-        return [f"Read as {kind}: {listed(names, 12)}." for kind, names in groups.items()]
+        models = _grouped((self._encoders[key(column.name)].model, column.name) for column in self.used)
+        return [
+            *(f"Read as {kind}: {listed(names, 12)}." for kind, names in groups.items()),
+            *(f"Embedded with {model}: {listed(names, 12)}." for model, names in models.items() if model),
+        ]
 
     def _match(self, table: Any, what: str, optional: Collection[str] = ()) -> list[tuple[Column, pd.Series]]:
         if not isinstance(table, pd.DataFrame):

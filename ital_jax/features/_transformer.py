@@ -1,0 +1,66 @@
+"""The transformer layer that the encoders of text and of pictures share."""
+
+from typing import Any, NamedTuple
+
+import jax
+from jaxtyping import Array, Bool, Float
+
+from ital_jax._compile import jit
+
+Tokens = Float[Array, "inputs tokens width"]
+
+
+class Affine(NamedTuple):
+    """A dense layer's matrix, shaped [in, out], or a normalisation's scale; and the bias."""
+
+    weight: Any
+    bias: Any
+
+
+class Layer(NamedTuple):
+    """The weights of one layer: those of its attention, and those of its perceptron."""
+
+    query: Affine
+    key: Affine
+    value: Affine
+    attention_output: Affine
+    attention_norm: Affine
+    expand: Affine
+    contract: Affine
+    perceptron_norm: Affine
+
+
+def read_affine(tensors: dict[str, Any], name: str) -> Affine:
+    """The module of this name in a PyTorch model's state."""
+    return Affine(tensors[f"{name}.weight"].T.astype("float32"), tensors[f"{name}.bias"].astype("float32"))
+
+
+@jit("epsilon")
+def layer_norm(norm: Affine, x: Float[Any, "... width"], epsilon: float) -> Float[Array, "... width"]:
+    return jax.nn.standardize(x, epsilon=epsilon) * norm.weight + norm.bias
+
+
+@jit("heads", "epsilon", "norm_first")
+def apply_layer(
+    layer: Layer, x: Tokens, real: Bool[Any, "inputs tokens"] | None, heads: int, epsilon: float, norm_first: bool
+) -> Tokens:
+    """Attention to the `real` tokens, and then a perceptron. Each is added to its input.
+
+    BERT normalises each sum, and a vision transformer each input (`norm_first`). Callers loop over their layers in
+    Python, so that only one layer is compiled for each shape.
+    """
+
+    def dense(affine: Affine, x: Array) -> Array:
+        return x @ affine.weight + affine.bias
+
+    def attention(x: Array) -> Array:
+        q, k, v = (dense(part, x).reshape(*x.shape[:2], heads, -1) for part in (layer.query, layer.key, layer.value))
+        mixed = jax.nn.dot_product_attention(q, k, v, mask=None if real is None else real[:, None, None, :])
+        return dense(layer.attention_output, mixed.reshape(x.shape))
+
+    def perceptron(x: Array) -> Array:
+        return dense(layer.contract, jax.nn.gelu(dense(layer.expand, x), approximate=False))
+
+    for step, norm in ((attention, layer.attention_norm), (perceptron, layer.perceptron_norm)):
+        x = x + step(layer_norm(norm, x, epsilon)) if norm_first else layer_norm(norm, x + step(x), epsilon)
+    return x
