@@ -23,6 +23,7 @@ if TYPE_CHECKING:
         select,
         separators,
         sweeps,
+        trees,
     )
     from ital_jax.learner import IRRELEVANT, SKIP, Learner
     from ital_jax.simulation import simulate
@@ -51,6 +52,7 @@ __all__ = [
     "separators",
     "simulate",
     "sweeps",
+    "trees",
 ]
 
 _HOMES = {

@@ -98,8 +98,8 @@ class Inputs:
         """A learner that has been told the answers."""
         from ital_jax import Learner
 
-        model = "linear" if self.regression else None
-        learner = Learner(pool.points, target and target.points, model=model, schema=pool.schema, seed=self.seed)
+        task = "regression" if self.regression else "classification"
+        learner = Learner(pool.points, target and target.points, task=task, schema=pool.schema, seed=self.seed)
         learner.tell(list(answers), list(answers.values()))
         return learner
 

@@ -11,7 +11,7 @@ from ital_jax._eager import namespace, take_rows
 from ital_jax.criteria._criterion import Criterion, Mask, Round, of_samples
 from ital_jax.models import Model, Points
 
-_CLOSED_FORM_SHORTLIST = 4096
+_CLOSED_FORM_SHORTLIST = 1024
 
 _REGISTRY: dict[tuple[str, str], Criterion] = {}
 

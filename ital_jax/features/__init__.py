@@ -14,7 +14,7 @@ from ital_jax.features._images import (
 )
 from ital_jax.features._language import choose_text_model
 from ital_jax.features._pictures import DEFAULT_PICTURE_MODEL, PICTURE_MODELS, picture_features
-from ital_jax.features._scaling import Block, Projection, column_units, project
+from ital_jax.features._scaling import Block, Projection, column_units, principal_axes, project
 from ital_jax.features._sparse import sparse_axes
 from ital_jax.features._text import TextModel, sentence_features, text_model
 from ital_jax.features._words import WordFeatures
@@ -31,6 +31,7 @@ __all__ = [
     "gradient_histograms",
     "neighbour_graph",
     "normalize_images",
+    "principal_axes",
     "project",
     "resnet18_features",
     "resnet18_forward",

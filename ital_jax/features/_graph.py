@@ -11,20 +11,27 @@ from scipy.linalg import lapack
 
 from ital_jax._blocks import block_values, map_blocks
 from ital_jax._compile import jit
+from ital_jax._eager import is_traced, namespace
 from ital_jax._numerics import squared_distances, transposed
 from ital_jax.features._scaling import typical_distance
-from ital_jax.gp.manifold import NEIGHBOURS
 
 Matrix = Float[np.ndarray, "points features"]
 
+NEIGHBOURS = 7
+_GROUP = 32
 _DIFFUSION = 0.98
 _SAME = 1e-8  # the squared distance, in typical distances, within which two points are one
 
 
-@jit("count")
-def _search(x: Array, nodes: Array, count: int) -> tuple[Array, Array]:
+@jit()
+def _search(x: Array, nodes: Array) -> tuple[Array, Array]:
     def block(x: Array, nodes: Array) -> tuple[Array, Array]:
-        nearest = lax.top_k(-squared_distances(x, transposed(nodes)), count)[1]
+        # The nearest nodes lie in the groups with the nearest members, and those are far quicker to rank than all.
+        closeness = -squared_distances(x, transposed(nodes)).reshape(len(x), _GROUP, -1)
+        groups = lax.top_k(closeness.max(1), NEIGHBOURS + 1)[1]
+        within = lax.top_k(jnp.take_along_axis(closeness, groups[:, None], 2).reshape(len(x), -1), NEIGHBOURS + 1)[1]
+        members, places = jnp.divmod(within, NEIGHBOURS + 1)
+        nearest = members * closeness.shape[2] + jnp.take_along_axis(groups, places, 1)
         return nearest, ((x[:, None] - nodes[nearest]) ** 2).sum(-1)  # The product's rounding would hide a 0.
 
     return map_blocks(block, x, nodes, size=block_values(256))
@@ -32,16 +39,22 @@ def _search(x: Array, nodes: Array, count: int) -> tuple[Array, Array]:
 
 def _neighbours(x: Matrix, nodes: Matrix) -> tuple[Int[np.ndarray, "points count"], Float[np.ndarray, "points count"]]:
     """One more than `NEIGHBOURS` nearest nodes and their squared distances. In a tiny graph the last one repeats."""
-    found = _search(jnp.asarray(x), jnp.asarray(nodes), min(NEIGHBOURS + 1, len(nodes)))
-    nearest, distances = (np.pad(part, ((0, 0), (0, NEIGHBOURS + 1 - part.shape[1])), "edge") for part in found)
-    order = distances.argsort(1, kind="stable")
-    return np.take_along_axis(nearest, order, 1), np.take_along_axis(distances, order, 1)
+    xp, count, extra = namespace(x, nodes), len(x), (0, -x.shape[1] % 40)
+    # All is padded to a few shapes, so that a new pool compiles nothing. The extra nodes are far from any point.
+    size = len(nodes) + -len(nodes) % (512 if len(nodes) <= 512 else 4096)
+    padded = xp.pad(xp.pad(nodes, ((0, 0), extra)), ((0, size - len(nodes)), (0, 0)), constant_values=1e6)
+    step = count if is_traced(x, nodes) else block_values(1024)
+    x = xp.pad(x, ((0, -count % step), extra))
+    found = [_search(x[start : start + step], padded) for start in range(0, count, step)]
+    nearest, distances = (xp.concatenate(parts)[:count] for parts in zip(*found, strict=True))
+    order = xp.argsort(distances, 1, stable=True)[:, np.minimum(np.arange(NEIGHBOURS + 1), len(nodes) - 1)]
+    return xp.take_along_axis(nearest, order, 1), xp.take_along_axis(distances, order, 1)
 
 
 def _weights(distances: np.ndarray) -> np.ndarray:
     """From 1 for the nearest neighbour to e⁻² for the farthest, whatever the local density."""
     beyond = distances - distances[:, :1]
-    return np.exp(-2 * beyond / (beyond[:, -1:] + _SAME))
+    return namespace(distances).exp(-2 * beyond / (beyond[:, -1:] + _SAME))
 
 
 class Graph(NamedTuple):
@@ -55,13 +68,14 @@ class Graph(NamedTuple):
         self, x: Matrix
     ) -> tuple[Matrix, Int[np.ndarray, "points neighbours"], Float[np.ndarray, "points neighbours"]]:
         """Coordinates, nearest nodes, and weights under which the nodes' mixture has a variance of 1."""
-        x = x @ self.metric
+        xp = namespace(self, x)
+        x, kernel = x @ xp.asarray(self.metric), xp.asarray(self.kernel)
         nearest, distances = (part[:, :NEIGHBOURS] for part in _neighbours(x, self.nodes))
-        weights = np.where(distances[:, :1] < _SAME, np.arange(NEIGHBOURS) == 0, _weights(distances))
+        weights = xp.where(distances[:, :1] < _SAME, np.arange(NEIGHBOURS) == 0, _weights(distances))
         variance = sum(
-            weights[:, i] * (weights * self.kernel[nearest[:, i, None], nearest]).sum(1) for i in range(NEIGHBOURS)
+            weights[:, i] * (weights * kernel[nearest[:, i, None], nearest]).sum(1) for i in range(NEIGHBOURS)
         )
-        return x, nearest, weights / np.sqrt(variance)[:, None]
+        return x, nearest, weights / xp.sqrt(variance)[:, None]
 
 
 def neighbour_graph(points: Matrix) -> Graph:
@@ -85,9 +99,4 @@ def neighbour_graph(points: Matrix) -> Graph:
     cholesky = lapack.spotrf((root @ root).astype(np.float32).toarray("F"), overwrite_a=True)[0]
     half = lapack.spotri(cholesky, overwrite_c=True)[0].T
     unit = half.diagonal() ** -0.5
-    return Graph(metric, nodes, np.asarray(_symmetric(half, unit)))
-
-
-@jit()
-def _symmetric(half: Array, unit: Array) -> Array:
-    return jnp.where(jnp.tri(len(half), dtype=bool), half, half.T) * unit * unit[:, None]
+    return Graph(metric, nodes, (half + np.tril(half, -1).T) * unit * unit[:, None])

@@ -185,6 +185,11 @@ class Learner:
         state = self._fitted()
         return np.asarray(state.model.relevance(state.fitted, self._encoder(state)(x)), float)
 
+    def column_weights(self) -> dict[str, float]:
+        """How much each column matters, as the default model has learnt. They sum to 1, and the largest comes first."""
+        posterior = self.posterior
+        return posterior.model.column_weights(posterior.state)
+
     def expected_error(self) -> float:
         """The share of the target that the model expects to get wrong."""
         if len(self.classes) < 2:

@@ -1,6 +1,7 @@
 """The state of a run: how it begins, and how answers change it."""
 
 from collections.abc import Callable
+from contextlib import nullcontext
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
@@ -140,8 +141,9 @@ def init(
     plan = Plan(likelihood, criteria.resolve(criterion, model, task), candidates, joint, criterion in model.starts_cold)
     if target is None:
         target = take_rows(pool, np.random.default_rng(0).permutation(size)[:TARGET_SIZE])
-    pool, target, encode, prepared_model = model.prepare(pool, target)
-    encode = jax.tree_util.Partial(encode) if jax.tree_util.all_leaves([encode]) else encode
+    # Inside a user's `jit`, data that has values is still prepared at once, and only once.
+    with nullcontext() if is_traced(model, pool, target) else jax.ensure_compile_time_eval():
+        pool, target, encode, prepared_model = models.Prepared(*model.prepare(pool, target)).as_pytree()
     log = np.zeros(capacity, np.int32), likelihood.encode([None] * capacity), np.int32(0)
     state = State(plan, key, models.resolve(prepared_model or model), pool, target, encode, *log, np.ones(size, bool))
     return refitted(state) if fit else state

@@ -8,11 +8,12 @@ from ital_jax.models._base import Certain, FromSamples, Given, Model, Prepared, 
 from ital_jax.models._checking import check_samples
 from ital_jax.models._choice import DEFAULT, NAMED, resolve
 from ital_jax.models._contract import check_model
+from ital_jax.models._default import Manifold
 from ital_jax.models._foreign import NumPyro, Sampler, Stored, Trainer
 from ital_jax.models._gp import GaussianProcess
 from ital_jax.models._linear import LinearRegression
-from ital_jax.models._manifold import Manifold
 from ital_jax.models._posterior import Posterior
+from ital_jax.models._relevance import WithRelevance
 
 if TYPE_CHECKING:
     from ital_jax.models._network import Network, adam
@@ -41,6 +42,7 @@ __all__ = [
     "Sampler",
     "Setting",
     "Stored",
+    "WithRelevance",
     "Trainer",
     "adam",
     "as_linen",

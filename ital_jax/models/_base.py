@@ -30,6 +30,11 @@ class Prepared(NamedTuple):
     encode: Callable[[Points], Points]
     model: Any = None
 
+    def as_pytree(self) -> "Prepared":
+        """The same, with an `encode` that can be passed through JAX's transformations."""
+        is_plain = jax.tree_util.all_leaves([self.encode])
+        return self._replace(encode=jax.tree_util.Partial(self.encode)) if is_plain else self
+
 
 class Setting(NamedTuple):
     """What is known about the problem before the data is prepared.
@@ -68,7 +73,8 @@ class Model(ABC):
         starts_cold: The criteria for which it can be fitted with fewer than two classes.
         takes_given: Whether its points are `Given`, so that it sees the user's own DataFrame.
         traceable: Whether all its methods can be traced. It then runs inside `jit`, and its answers are padded.
-        arrays: The attributes that JAX may trace, such as hyperparameters. A model is a pytree of them.
+        arrays: The attributes that JAX may trace, such as hyperparameters. A model is a pytree of them. One that
+            has any should be a frozen dataclass, so that its other attributes can be compared.
     """
 
     tasks: ClassVar[tuple[str, ...]] = ("classification",)
@@ -158,6 +164,10 @@ class Model(ABC):
     def worth_asking(self, state: Any, pool: Points) -> Float[Any, "points"] | None:
         """If it is not None, only rows with at least half of the highest value are candidates, while they last."""
         return None
+
+    def column_weights(self, state: Any) -> dict[str, float]:
+        """How much each column matters to the fit, if the model knows. They sum to 1, and the largest comes first."""
+        return {}
 
     def doubts(self, state: Any) -> list[str]:
         """What went wrong in this fit, such as that it did not converge. `Learner` raises these as warnings."""

@@ -14,10 +14,10 @@ from ital_jax import features
 from ital_jax._checks import check_name
 from ital_jax.models._answers import Answers, Points
 from ital_jax.models._base import Model
+from ital_jax.models._default import Manifold
 from ital_jax.models._foreign import NumPyro, Sampler, Trainer
 from ital_jax.models._gp import GaussianProcess
 from ital_jax.models._linear import LinearRegression
-from ital_jax.models._manifold import Manifold
 
 DEFAULT = "manifold"
 

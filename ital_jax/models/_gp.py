@@ -1,7 +1,7 @@
 """The thesis's GP as a model: probit for classes, with one latent against the rest for each, and exact for numbers."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -53,11 +53,12 @@ class GaussianProcess(Model):
     draws: int = 100
     criterion: str = "ual"
     setting: Setting = Setting()
+    basis: Any = field(default=None, repr=False)  # Target points, at which samples of a user's kernel are exact.
 
     tasks = ("classification", "regression")
     most_answers = 4096
     traceable = True
-    arrays = ("kernel",)
+    arrays = ("kernel", "basis")
 
     def __post_init__(self) -> None:
         check_name("inference", self.inference, ("ep", "nuts", "svi"))
@@ -78,7 +79,8 @@ class GaussianProcess(Model):
 
     def prepare(self, pool: Points, target: Points) -> Prepared:
         encode: Any = features.project(pool, self.components, scaled=bool(self.setting.blocks))
-        return Prepared(encode(pool), encode(target), encode)
+        target = encode(target)
+        return Prepared(encode(pool), target, encode, replace(self, basis=target[:256]))
 
     def fit(self, key: PRNGKeyArray, answers: Answers) -> Fit:
         return self.refit(key, answers, None)
@@ -105,10 +107,12 @@ class GaussianProcess(Model):
     def samples(self, key: PRNGKeyArray, state: Fit, x: Points) -> Array:
         sharded = partial(parallel.shard, argnum=2, axis=0, out_axis=1)
         if state.draws is None and state.used is None:
-            return sharded(gp.samples)(key, state.posterior, x, self.draws)
+            return sharded(gp.samples)(key, state.posterior, x, self.draws, basis=self.basis)
         if state.draws is None:
-            return sharded(one_vs_rest.samples)(key, state.posterior, x, self.draws, used=state.used)
-        samples = sharded(gp.bayes.samples, out_axis=1 if state.used is None else 2)(key, state.draws, x, self.draws)
+            return sharded(one_vs_rest.samples)(key, state.posterior, x, self.draws, basis=self.basis, used=state.used)
+        samples = sharded(gp.bayes.samples, out_axis=1 if state.used is None else 2)(
+            key, state.draws, x, self.draws, basis=self.basis
+        )
         return samples if state.used is None else one_vs_rest.normalize(samples[..., 1], jnp.asarray(state.used))
 
     def doubts(self, state: Fit) -> list[str]:
@@ -174,7 +178,9 @@ class GaussianProcessRegression(GaussianProcess):
         return mean - half, mean + half
 
     def samples(self, key: PRNGKeyArray, state: Any, x: Points) -> Array:
-        means, variances = jnp.moveaxis(gp.regression.samples(key, state.posterior, x, self.draws), 2, 0)
+        means, variances = jnp.moveaxis(
+            gp.regression.samples(key, state.posterior, x, self.draws, basis=self.basis), 2, 0
+        )
         return jnp.stack([state.offset + state.scale * means, state.scale**2 * variances], 2)
 
     def doubts(self, state: Any) -> list[str]:

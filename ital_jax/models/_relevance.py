@@ -1,39 +1,142 @@
-"""The chance that a row is relevant, before any answer."""
+"""Relevance as a wrapper: any model, but with picks among the rows that are likely to be relevant."""
 
-import jax.numpy as jnp
-import numpy as np
-from jaxtyping import Array, Bool, Float
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any, NamedTuple
 
-from ital_jax._compile import jit
-from ital_jax._numerics import matmul
+import jax
+from jaxtyping import Array, PRNGKeyArray
 
-_CLEAN = 4.0  # nats in favour of a pool with nothing irrelevant in it
-_FLOOR = 0.002
-
-
-@jit()
-def _target_share(kernel: Array, is_target: Array) -> Array:
-    """The target's share of each node's neighbourhood, the node itself left out."""
-    closeness = jnp.where(jnp.eye(len(kernel), dtype=bool), 0, jnp.maximum(kernel, 0) ** 3)
-    near_target, near_all = matmul(
-        closeness, jnp.stack([is_target, jnp.ones_like(is_target)], 1).astype(kernel.dtype)
-    ).T
-    return near_target / (near_all + 1e-9)
+from ital_jax._eager import namespace, take_rows
+from ital_jax.gp import manifold
+from ital_jax.models._answers import Answers, Points
+from ital_jax.models._base import Given, Model, Prepared, Setting
+from ital_jax.models._geometry import build_geometry, describe_images
 
 
-def prior_relevance(
-    kernel: Float[Array, "nodes nodes"], is_target: Bool[np.ndarray, "nodes"], is_pool: Bool[np.ndarray, "nodes"]
-) -> Float[np.ndarray, "nodes"]:
-    """If the target is the pool's relevant part, the chance is in proportion to the ratio of their densities.
+class Placed(NamedTuple):
+    """Points as the inner model has encoded them, and their places in the pool's geometry."""
 
-    It is modelled as a sigmoid in the log of the target's local share. Slopes and thresholds are weighed by how likely
-    they make the target, so a clean pool comes out as all relevant.
+    inner: Points
+    places: manifold.Places
+
+
+class Fit(NamedTuple):
+    inner: Any
+    relevance: manifold.Relevance
+
+
+def learn_relevance(kernel: manifold.Nodes, places: manifold.Places, answers: Answers) -> manifold.Relevance:
+    """The relevance after these padded answers. Of very many, the irrelevant ones and the first of the others count."""
+    rows = namespace(answers).argsort(~answers.where * 2 + answers.labelled, stable=True)[: manifold.EXACT]
+    return manifold.fit_relevance(kernel, *take_rows((places, answers.labelled, answers.where), rows))
+
+
+@dataclass(frozen=True)
+class WithRelevance(Model):
+    """`model`, beside a model of which rows are relevant, which learns from the target and from irrelevant answers.
+
+    Whatever the criterion, only rows that are at least half as likely to be relevant as the likeliest are candidates.
+
+    Attributes:
+        model: Whatever `models.resolve` takes.
+        nodes: The most rows in the graph on which the target's density is measured.
+
+    Examples:
+        >>> from ital_jax import Learner, datasets, models
+        >>> task = datasets.task("digits")
+        >>> learner = Learner(task.pool, task.target, model=models.WithRelevance("gp"))
     """
-    share = np.log(np.asarray(_target_share(kernel, is_target), float) + 1e-9)
-    thresholds = np.append(-np.inf, np.quantile(share[is_pool], np.linspace(0, 0.97, 40)))
-    slopes = 2.0 ** np.arange(6)[:, None, None] / (share.std() or 1)
-    chances = _FLOOR + (1 - _FLOOR) * (1 + np.tanh(slopes * (share - thresholds[:, None]) / 2)) / 2
-    fit = np.log(chances[..., is_target] / chances[..., is_pool].mean(-1, keepdims=True)).sum(-1)
-    fit[:, 0] += _CLEAN
-    chance = np.tensordot(np.exp(fit - fit.max()), chances)
-    return chance / chance.max()
+
+    model: Any
+    nodes: int = 4096
+    setting: Setting = Setting()
+    kernel: Any = None  # The graph's, from `prepare`.
+
+    arrays = ("model", "kernel")
+
+    def __post_init__(self) -> None:
+        from ital_jax.models._choice import resolve
+
+        inner = resolve(self.model)
+        vars(self).update(
+            model=inner,
+            tasks=inner.tasks,
+            criterion=inner.criterion,
+            candidates=inner.candidates,
+            most_answers=inner.most_answers,
+            fewest_labels=inner.fewest_labels,
+            keeps_numbers=inner.keeps_numbers,
+            starts_cold=inner.starts_cold,
+            takes_given=inner.takes_given,
+            traceable=inner.traceable,
+        )
+
+    @property
+    def criteria(self) -> Mapping[str, Callable[..., Array]]:
+        return {name: partial(_on_inner, function) for name, function in self.model.criteria.items()}
+
+    @property
+    def batches(self) -> Mapping[str, Callable[..., Array]]:
+        return {name: partial(_on_inner, function) for name, function in self.model.batches.items()}
+
+    def for_setting(self, setting: Setting) -> Model:
+        return replace(self, model=self.model.for_setting(setting), setting=setting)
+
+    def prepare(self, pool: Points, target: Points) -> Prepared:
+        inner, describe = self.model.prepare(pool, target), describe_images(_numbers(pool))
+        pool, target = describe(_numbers(pool)), describe(_numbers(target))
+        geometry = build_geometry(pool, target, self.nodes, self.setting)
+        encode = jax.tree_util.Partial(_place, inner.as_pytree().encode, describe, geometry)
+        model = replace(self, model=inner.model or self.model, kernel=geometry.kernel)
+        return Prepared(Placed(inner.pool, geometry(pool)), Placed(inner.target, geometry(target)), encode, model)
+
+    def fit(self, key: PRNGKeyArray, answers: Answers) -> Fit:
+        return Fit(self.model.fit(key, replace(answers, x=answers.x.inner)), self._relevance(answers))
+
+    def refit(self, key: PRNGKeyArray, answers: Answers, state: Fit) -> Fit:
+        return Fit(self.model.refit(key, replace(answers, x=answers.x.inner), state.inner), self._relevance(answers))
+
+    def samples(self, key: PRNGKeyArray, state: Fit, x: Placed) -> Array:
+        return self.model.samples(key, state.inner, x.inner)
+
+    def log_probs(self, state: Fit, x: Placed) -> Array:
+        return self.model.log_probs(state.inner, x.inner)
+
+    def mean(self, state: Fit, x: Placed) -> Array:
+        return self.model.mean(state.inner, x.inner)
+
+    def interval(self, state: Fit, x: Placed, level: float) -> tuple[Array, Array]:
+        return self.model.interval(state.inner, x.inner, level)
+
+    def coordinates(self, x: Placed) -> Array:
+        return x.places.coordinates
+
+    def embed(self, state: Fit, x: Placed) -> Array:
+        return self.model.embed(state.inner, x.inner)
+
+    def relevance(self, state: Fit | None, x: Placed) -> Array:
+        return x.places.prior_relevance if state is None else manifold.relevance(state.relevance, x.places)
+
+    def worth_asking(self, state: Fit, pool: Placed) -> Array:
+        return self.relevance(state, pool)
+
+    def doubts(self, state: Fit) -> list[str]:
+        return self.model.doubts(state.inner)
+
+    def _relevance(self, answers: Answers) -> manifold.Relevance:
+        answers = replace(answers, x=answers.x.places).padded()
+        return learn_relevance(self.kernel, answers.x, answers)
+
+
+def _numbers(x: Points) -> Any:
+    return x.features if isinstance(x, Given) else x
+
+
+def _place(encode: Callable, describe: Callable, geometry: Callable, x: Points) -> Placed:
+    return Placed(encode(x), geometry(describe(_numbers(x))))
+
+
+def _on_inner(function: Callable[..., Array], state: Fit, pool: Placed, target: Placed, *rest: Any) -> Array:
+    return function(state.inner, pool.inner, target.inner, *rest)

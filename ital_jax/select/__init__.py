@@ -3,7 +3,7 @@
 from ital_jax.select._ascent import ascend
 from ital_jax.select._batches import batch_bald, batch_dial, batch_epig
 from ital_jax.select._geometric import coreset, cover
-from ital_jax.select._greedy import copies_last, greedy
+from ital_jax.select._greedy import copies_last, greedy, row_hashes
 from ital_jax.select._top import leading_dial, top_dial
 
 __all__ = [
@@ -16,5 +16,6 @@ __all__ = [
     "cover",
     "greedy",
     "leading_dial",
+    "row_hashes",
     "top_dial",
 ]

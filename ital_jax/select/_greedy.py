@@ -1,7 +1,7 @@
 """The one loop that builds a batch row by row, and the one rule for copies."""
 
 from collections.abc import Callable
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import jax.numpy as jnp
 import numpy as np
@@ -57,6 +57,14 @@ def greedy(
     return jnp.concatenate(picks)
 
 
+def row_hashes(points: Shaped[Any, "points ..."]) -> Shaped[Any, "points"]:
+    """A number for each point that is the same for its copies, and otherwise as good as random."""
+    bits = points.reshape(len(points), -1).astype(np.float32).view(np.uint32)
+    bits = bits ^ (bits >> 15)  # Round numbers differ only in their high bits, which a product would push out.
+    factors = np.random.default_rng(0).integers(2**32, size=bits.shape[1], dtype=np.uint32) | 1
+    return (bits * factors).sum(1, dtype=np.uint32)
+
+
 def copies_last(
     choose: Callable[[Mask], Int[ArrayLike, "n"]], points: Shaped[ArrayLike, "candidates ..."], n: int, where: Mask
 ) -> Int[Array, "n"]:
@@ -66,10 +74,7 @@ def copies_last(
     """
     xp = namespace(points, where)
     points, where = xp.asarray(points), xp.asarray(where)
-    bits = points.reshape(len(where), -1).astype(np.float32).view(np.uint32)
-    bits = bits ^ (bits >> 15)  # Round numbers differ only in their high bits, which a product would push out.
-    factors = np.random.default_rng(0).integers(2**32, size=bits.shape[1], dtype=np.uint32) | 1
-    hashes = (bits * factors).sum(1, dtype=np.uint32)
+    hashes = row_hashes(points)
     order = xp.lexsort((~where, hashes))
     first = xp.append(True, hashes[order][1:] != hashes[order][:-1])[xp.argsort(order)]
     distinct, copies = where & first, where & ~first

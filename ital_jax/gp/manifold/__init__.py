@@ -1,33 +1,57 @@
-"""Any number of classes under one covariance: GP regression on one-hot labels, with a kernel that follows the pool.
+"""The default model's GP: any number of outputs under one covariance, with a kernel that is learnt from the labels.
 
-The kernel mixes a Matérn kernel of the coordinates with a kernel on the nodes of a neighbour graph. A point is a row of
-coordinates, then its nearest nodes and their weights (from `features.Graph`), then its prior chance of being relevant.
-A second regression with the same kernel learns from the answers how far that chance was wrong.
+The kernel is a sum of views of the data. Two follow the pool's own geometry, and need no labels: one on its neighbour
+graph, and a smooth one on its leading components. Two more, a smooth and a linear one, weigh each column as the
+evidence says. `docs/default-model.md` explains the whole.
 """
 
-from ital_jax.gp.manifold._posterior import (
-    NEIGHBOURS,
-    SHARES,
-    Columns,
-    Posterior,
-    columns,
-    coordinates,
-    fit,
-    predict,
-    samples,
+from ital_jax.gp.manifold._evidence import learn, unwarp, warp
+from ital_jax.gp.manifold._geometry import Anchors, Nodes, Places, anchor, geometry_covariance
+from ital_jax.gp.manifold._kernel import (
+    VIEWS,
+    Fixed,
+    Hyperparameters,
+    Layout,
+    Points,
+    column_shares,
+    covariance,
+    view_shares,
 )
-from ital_jax.gp.manifold._ual import batch_ual, ual
+from ital_jax.gp.manifold._posterior import EXACT, Marginals, Posterior, errors, fit, marginals
+from ital_jax.gp.manifold._relevance import Relevance, fit_relevance, prior_relevance, relevance
+from ital_jax.gp.manifold._tuning import FOR_NUMBERS, Tuning
+from ital_jax.gp.manifold._variance import References, batch_by_variance, variance_reduction
 
 __all__ = [
-    "NEIGHBOURS",
-    "SHARES",
-    "Columns",
+    "EXACT",
+    "FOR_NUMBERS",
+    "VIEWS",
+    "Anchors",
+    "Fixed",
+    "Hyperparameters",
+    "Layout",
+    "Marginals",
+    "Nodes",
+    "Places",
+    "Points",
     "Posterior",
-    "batch_ual",
-    "columns",
-    "coordinates",
+    "References",
+    "Relevance",
+    "Tuning",
+    "anchor",
+    "batch_by_variance",
+    "column_shares",
+    "covariance",
+    "errors",
     "fit",
-    "predict",
-    "samples",
-    "ual",
+    "fit_relevance",
+    "geometry_covariance",
+    "learn",
+    "marginals",
+    "prior_relevance",
+    "relevance",
+    "unwarp",
+    "variance_reduction",
+    "view_shares",
+    "warp",
 ]

@@ -1,190 +1,134 @@
-"""The regression on the graph: its fit, its predictions and its samples."""
+"""GP regression under the learnt kernel: exact for up to 2,048 labels, and through that many of them beyond."""
 
-import itertools
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
 from jax import lax
 from jax.scipy.linalg import solve_triangular
-from jaxtyping import Array, Bool, Float, Int, PRNGKeyArray, ScalarLike
+from jaxtyping import Array, Bool, Float, PRNGKeyArray, ScalarLike
 
-from ital_jax._blocks import block_values, map_blocks
 from ital_jax._compile import jit
 from ital_jax._numerics import matmul
-from ital_jax.gp._kernels import Points, matern
+from ital_jax.gp._kernels import matern, rbf
 from ital_jax.gp._sampling import prior_draws
+from ital_jax.gp.manifold._geometry import Nodes, anchor, interpolate
+from ital_jax.gp.manifold._kernel import Fixed, Hyperparameters, Points, covariance, features, variance
 
-NEIGHBOURS = 7
-Nodes = Float[Array, "nodes nodes"]  # the graph's kernel, with a unit diagonal
-
-# The first of each is the default, and the others must earn their place.
-SHARES, _LENGTHSCALES, _NOISES = (0.4, 0.1, 0.8), (1.25, 0.5, 3.0), (0.03, 0.3)
-_DEPARTURE = 3.0  # nats of evidence that each departure from a default costs
-_JUDGED = 256  # the most labels whose evidence is weighed
-SHARPNESS = 4.5  # of the softmax over z-scores, before calibration
-RELEVANCE_NOISE = 0.1
-BLOCK = 1024
-
-
-class Columns(NamedTuple):
-    """Fixed points, with their graph kernel against every node."""
-
-    x: Points
-    graph: Float[Array, "nodes points"]
-
-
-class Regression(NamedTuple):
-    """With k the kernel against the answers, the mean is k · weights and the variance 1 − |root k|²."""
-
-    weights: Float[Array, "answers outputs"]
-    root: Float[Array, "answers answers"]
+EXACT = 2048  # the most labels of an exact fit, and the inducing points of a larger one
+_JITTER = 1e-3
 
 
 class Posterior(NamedTuple):
-    """What `fit` finds: one regression for the classes, and one for the relevance."""
+    """With k the kernel against `basis`, the mean is k · weights, and the variance is the prior's less |root k|²."""
 
-    answers: Columns
-    settings: Float[Array, "3"]  # the graph's share, the length scale and the noise
-    labels: Regression
-    relevance: Regression
-    seen: Bool[Array, "classes"]
-    offsets: Float[Array, "classes"]
-    sharpness: Float[Array, ""]
+    hyper: Hyperparameters
+    basis: Fixed
+    weights: Float[Array, "basis outputs"]
+    root: Float[Array, "basis basis"]
 
 
-class View(NamedTuple):
-    """The posterior at some points. `deviation` includes the noise."""
+class Marginals(NamedTuple):
+    """The prediction at some points. `deviation` includes the noise, and is in units of the prior's."""
 
-    mean: Float[Array, "points classes"]
+    mean: Float[Array, "points outputs"]
     deviation: Float[Array, "points"]
-    projection: Float[Array, "points answers"]
-    relevance: Float[Array, "points"]
 
 
-def coordinates(x: Float[Any, "points features"]) -> Points:
-    """The points without their place in the graph."""
-    return x[:, : -2 * NEIGHBOURS - 1]
+def masked_cholesky(gram: Array, noise: ScalarLike, where: Array) -> Array:
+    """The Cholesky factor of the noisy Gram matrix, in which rows outside `where` are those of the identity."""
+    diagonal = jnp.where(where, jnp.asarray(noise, gram.dtype), 1)
+    return lax.linalg.cholesky(jnp.where(where[:, None] & where, gram, 0) + jnp.diag(diagonal), symmetrize_input=False)
 
 
-def _interpolate(x: Points, at_nodes: Float[Array, "nodes values"]) -> Float[Array, "points values"]:
-    nodes, weights = jnp.split(x[:, -2 * NEIGHBOURS - 1 : -1], 2, axis=1)
-    return sum(
-        (weights[:, i, None] * at_nodes[nodes[:, i].astype(int)] for i in range(NEIGHBOURS)), jnp.zeros((), x.dtype)
-    )
+def inverse_root(gram: Array, noise: ScalarLike, where: Array) -> Array:
+    """The inverse of that factor, with zeros outside `where`."""
+    return solve_triangular(masked_cholesky(gram, noise, where), jnp.diag(where.astype(gram.dtype)), lower=True)
 
 
 @jit()
-def columns(nodes: Nodes, x: Points) -> Columns:
-    """Points against which others will be set many times, such as the references of `ual`."""
-    return Columns(x, _interpolate(x, nodes).T)
-
-
-def prior_covariance(settings: Array, x: Points, fixed: Columns) -> Float[Array, "points fixed"]:
-    smooth = matern(settings[1], 1 - settings[0], 1.5)(coordinates(x), coordinates(fixed.x))
-    return settings[0] * _interpolate(x, fixed.graph) + smooth
-
-
-def _cholesky(gram: Array, noise: ScalarLike, where: Array) -> Array:
-    return jnp.linalg.cholesky(
-        jnp.where(where[:, None] & where, gram, 0) + jnp.diag(jnp.where(where, jnp.asarray(noise, gram.dtype), 1))
-    )
-
-
-def _regress(gram: Array, values: Array, noise: ScalarLike, where: Array) -> Regression:
-    root = solve_triangular(_cholesky(gram, noise, where), jnp.diag(where.astype(gram.dtype)), lower=True)
-    return Regression(matmul(root.T, matmul(root, values)), root)
-
-
-def _likeliest_settings(answers: Columns, one_hot: Array, shares: tuple[float, ...]) -> Array:
-    """The choice with the highest marginal likelihood, the labels' scale being fitted too."""
-    rows = jnp.argsort(~one_hot.any(1))[:_JUDGED]
-    answers, one_hot = Columns(answers.x[rows], answers.graph[:, rows]), one_hot[rows]
-    where, choices = one_hot.any(1), jnp.array(list(itertools.product(shares, _LENGTHSCALES, _NOISES)), one_hot.dtype)
-    # Labels of one class say nothing about the kernel, and many classes are not independent evidence.
-    weight = jnp.clip(one_hot.any(0).sum() - 1, 0, 3)
-
-    def evidence(settings: Array) -> Array:
-        cholesky = _cholesky(prior_covariance(settings, answers.x, answers), settings[2], where)
-        misfit = (solve_triangular(cholesky, one_hot, lower=True) ** 2).sum()
-        return -weight * (where.sum() * jnp.log(misfit + 1e-6) / 2 + jnp.log(cholesky.diagonal()).sum())
-
-    return choices[(lax.map(evidence, choices) - _DEPARTURE * (choices != choices[0]).sum(1, choices.dtype)).argmax()]
-
-
-def _calibrate(labels: Regression, one_hot: Array) -> Array:
-    """The sharpness that best predicts each label from the others, among classes that have others."""
-    counted = matmul(one_hot, one_hot.sum(0)) > 1
-    precision = jnp.maximum((labels.root**2).sum(0), 1e-6)[:, None]
-    z = (one_hot - labels.weights / precision) * jnp.sqrt(precision)
-    steps = jnp.linspace(-3, 3, 31, dtype=z.dtype)
-    log_probs = jax.nn.log_softmax(SHARPNESS * jnp.exp(steps / 2)[:, None, None] * z, where=one_hot.any(0))
-    fit = log_probs.sum((1, 2), where=(one_hot > 0) & counted[:, None]) - steps**2 / 2
-    return SHARPNESS * jnp.exp(steps[fit.argmax()] / 2)
-
-
-@jit("classes", "shares")
 def fit(
     nodes: Nodes,
+    hyper: Hyperparameters,
     x: Points,
-    y: Int[Array, "answers"],
+    targets: Float[Array, "answers outputs"],
     where: Bool[Array, "answers"],
-    classes: int,
-    target: Points,
-    shares: tuple[float, ...] = SHARES,
-) -> Posterior:
-    """The posterior given the rows in `where`, whose `y` is a class, or -1 for irrelevant.
+) -> tuple[Posterior, Marginals]:
+    """The posterior given the rows in `where`, and the prediction of each of the first `EXACT` rows from the others.
 
-    The evidence chooses the graph's share of the kernel among `shares`, with the length scale and the noise.
+    With more than `EXACT` rows, they must be a multiple of it, and the first should be a random sample.
     """
-    answers, one_hot = columns(nodes, x), jax.nn.one_hot(jnp.where(where, y, -1), classes, dtype=x.dtype)
-    settings, relevant, seen = _likeliest_settings(answers, one_hot, shares), one_hot.any(1), one_hot.any(0)
-    gram = prior_covariance(settings, x, answers)
-    labels = _regress(gram, one_hot, settings[2], relevant)
-    relevance = _regress(gram, (relevant - x[:, -1])[:, None], RELEVANCE_NOISE, where)
-    # A class's first label can claim too much of the target. This evens the classes out, and fades as labels arrive.
-    claims = matmul(prior_covariance(settings, target, answers), labels.weights).mean(0)
-    offsets = claims * seen.sum() / jnp.maximum(relevant.sum(), 1)
-    return Posterior(answers, settings, labels, relevance, seen, offsets, _calibrate(labels, one_hot))
+    first = jax.tree.map(lambda part: part[:EXACT], x)
+    basis, targets = Fixed(first, anchor(nodes, first.places)), jnp.where(where[:, None], targets, 0)
+    gram = covariance(hyper, first, basis)
+    if len(where) > EXACT:
+        return _fit_through_basis(hyper, basis, gram, x, targets, where)
+    root = inverse_root(gram, hyper.noise, where)
+    weights, precision = matmul(root.T, matmul(root, targets)), jnp.maximum((root**2).sum(0), 1e-6)
+    left_out = Marginals(targets - weights / precision[:, None], lax.rsqrt(precision))
+    return Posterior(hyper, basis, weights, root), left_out
 
 
-def view(posterior: Posterior, x: Points) -> View:
-    k = prior_covariance(posterior.settings, x, posterior.answers)
-    projection = matmul(k, posterior.labels.root.T)
-    deviation = jnp.sqrt(jnp.maximum(1 - (projection**2).sum(1), 0) + posterior.settings[2])
-    relevance = jnp.clip(x[:, -1] + matmul(k, posterior.relevance.weights)[:, 0], 0, 1)
-    return View(matmul(k, posterior.labels.weights) - posterior.offsets, deviation, projection, relevance)
+def _fit_through_basis(
+    hyper: Hyperparameters, basis: Fixed, gram: Array, x: Points, targets: Array, where: Array
+) -> tuple[Posterior, Marginals]:
+    """Bayesian linear regression on the basis's whitened kernel features. What those miss counts as noise (FITC)."""
+    whiten, eye = inverse_root(gram, _JITTER, where[:EXACT]), jnp.eye(EXACT, dtype=gram.dtype)
+
+    def whitened(x: Points, where: Array) -> tuple[Array, Array]:
+        features = matmul(covariance(hyper, x, basis), whiten.T)
+        noise = hyper.noise + _JITTER + jnp.maximum(variance(hyper, x) - (features**2).sum(1), 0)
+        return features * (where * lax.rsqrt(noise))[:, None], jnp.sqrt(noise)
+
+    def add(sums: tuple, block: tuple) -> tuple[tuple, None]:
+        def more() -> tuple:
+            features, spread = whitened(block[0], block[2])
+            return sums[0] + matmul(features.T, features), sums[1] + matmul(features.T, block[1] / spread[:, None])
+
+        return lax.cond(block[2].any(), more, lambda: sums), None
+
+    blocks = jax.tree.map(lambda part: part.reshape(-1, EXACT, *part.shape[1:]), (x, targets, where))
+    precision, pull = lax.scan(add, (eye, jnp.zeros_like(targets[:EXACT])), blocks)[0]
+    root = inverse_root(precision, 0.0, jnp.ones(EXACT, bool))
+    left = matmul(root.T, root)
+    mean = matmul(left, pull)
+    explained = matmul(masked_cholesky(eye - left, 1e-5, where[:EXACT]).T * where[:EXACT], whiten)
+    features, spread = whitened(basis.points, where[:EXACT])
+    kept = jnp.maximum(1 - (matmul(features, root.T) ** 2).sum(1), 1e-4)
+    residuals = targets[:EXACT] - matmul(features, mean) * spread[:, None]
+    left_out = Marginals(targets[:EXACT] - residuals / kept[:, None], spread * lax.rsqrt(kept))
+    return Posterior(hyper, basis, matmul(whiten.T, mean), explained), left_out
 
 
-def class_log_probs(posterior: Posterior, at: View, sharpness: ScalarLike) -> Array:
-    return jax.nn.log_softmax(sharpness * at.mean / at.deviation[:, None], where=posterior.seen)
-
-
-@jit()
-def predict(posterior: Posterior, x: Points) -> tuple[Float[Array, "points classes"], Float[Array, "points"]]:
-    """The log-probabilities of the classes, and the chance of being relevant."""
-
-    def block(x: Points, posterior: Posterior) -> tuple[Array, Array]:
-        at = view(posterior, x)
-        return class_log_probs(posterior, at, posterior.sharpness), at.relevance
-
-    return map_blocks(block, x, posterior, size=block_values(BLOCK))
+def marginals(posterior: Posterior, x: Points) -> tuple[Marginals, Float[Array, "points basis"]]:
+    """The prediction, and a projection whose products are the covariance that the labels have explained."""
+    hyper, prior = posterior.hyper, covariance(posterior.hyper, x, posterior.basis)
+    projection = matmul(prior, posterior.root.T)
+    deviation = jnp.sqrt(jnp.maximum(variance(hyper, x) - (projection**2).sum(1), 0) + hyper.noise)
+    return Marginals(matmul(prior, posterior.weights), deviation), projection
 
 
 @jit("n")
-def samples(
-    key: PRNGKeyArray, posterior: Posterior, node_root: Nodes, x: Points, n: int
-) -> Float[Array, "n points classes"]:
-    """Log-probabilities under `n` draws of the latents, by Matheron's rule. `node_root` is a root of `Nodes`."""
-    (share, lengthscale, noise), root, count = posterior.settings, posterior.labels.root, n * len(posterior.seen)
-    keys, both = jax.random.split(key, 3), jnp.vstack([posterior.answers.x, x])
-    prior = prior_draws(keys[0], matern(lengthscale, 1 - share, 1.5), coordinates(both), count, 512)
-    prior += jnp.sqrt(share) * _interpolate(
-        both, matmul(node_root, jax.random.normal(keys[1], (len(node_root), count), x.dtype))
+def errors(key: PRNGKeyArray, posterior: Posterior, node_root: Nodes, x: Points, n: int) -> Float[Array, "points n"]:
+    """`n` draws of the latent function less its mean, by Matheron's rule. `node_root` is a root of the graph's kernel.
+
+    One key gives the same functions for any `x`.
+    """
+    hyper, keys, size = posterior.hyper, jax.random.split(key, 7), len(posterior.root)
+    both = jax.tree.map(lambda *parts: jnp.concatenate(parts), posterior.basis.points, x)
+    values = features(hyper, both)
+
+    def normal(key: PRNGKeyArray, rows: int) -> Array:
+        return jax.random.normal(key, (rows, n), values.dtype)
+
+    views = (
+        interpolate(both.places, matmul(node_root, normal(keys[0], len(node_root)))),
+        prior_draws(keys[1], matern(hyper.lengthscale, 1.0, 1.5), both.places.coordinates, n, 512),
+        prior_draws(keys[2], matern(1.0, hyper.roughness, 1.5), values * hyper.smooth, n, 256)
+        + prior_draws(keys[6], rbf(1.0, 1 - hyper.roughness), values * hyper.smooth, n, 256),
+        matmul(values * hyper.linear, normal(keys[3], values.shape[1])),
+        normal(keys[4], 1),
     )
-    observed = prior[: len(root)] + jnp.sqrt(noise) * jax.random.normal(keys[2], (len(root), count), x.dtype)
-    at = view(posterior, x)
-    errors = (prior[len(root) :] - matmul(at.projection, matmul(root, observed))).reshape(len(x), n, -1).swapaxes(0, 1)
-    # The softmax of the prediction is the argmax under Gumbel noise, whose deviation is 1.28 over the sharpness.
-    logits = (posterior.sharpness * at.mean + 1.28 * errors) / jnp.sqrt(noise)
-    return jax.nn.log_softmax(logits, where=posterior.seen)
+    prior = sum(jnp.sqrt(share) * view for share, view in zip(hyper.views, views, strict=True))
+    observed = prior[:size] + jnp.sqrt(hyper.noise) * normal(keys[5], size)
+    return prior[size:] - matmul(marginals(posterior, x)[1], matmul(posterior.root, observed))

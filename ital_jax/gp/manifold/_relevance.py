@@ -1,0 +1,74 @@
+"""The chance that a row is relevant: first from the target's density, and then corrected by the answers."""
+
+from typing import NamedTuple
+
+import jax.numpy as jnp
+import numpy as np
+from jax.scipy.linalg import cho_solve
+from jaxtyping import Array, Bool, Float
+
+from ital_jax._blocks import block_values, map_blocks
+from ital_jax._compile import jit
+from ital_jax._numerics import matmul
+from ital_jax.gp.manifold._geometry import Anchors, Nodes, Places, anchor, geometry_covariance
+from ital_jax.gp.manifold._posterior import masked_cholesky
+
+_CLEAN = 4.0  # nats in favour of a pool with nothing irrelevant in it
+_FLOOR = 0.002  # the least prior chance
+_NOISE = 0.1  # of the regression on the answers
+
+
+class Relevance(NamedTuple):
+    """A GP regression, under the geometry's kernel, of how far the prior chance was wrong at each answer."""
+
+    answers: Anchors
+    weights: Float[Array, "answers"]
+
+
+@jit()
+def _target_share(nodes: Nodes, is_target: Array, is_real: Array) -> Array:
+    """The target's share of each node's neighbourhood, the node itself left out."""
+    closeness = jnp.where(jnp.eye(len(nodes), dtype=bool), 0, jnp.maximum(nodes, 0) ** 3)
+    near_target, near_all = matmul(closeness, jnp.stack([is_target, is_real], 1).astype(nodes.dtype)).T
+    return near_target / (near_all + 1e-9)
+
+
+def prior_relevance(
+    nodes: Nodes, is_target: Bool[np.ndarray, "nodes"], is_pool: Bool[np.ndarray, "nodes"]
+) -> Float[np.ndarray, "nodes"]:
+    """If the target is the pool's relevant part, the chance is in proportion to the ratio of their densities.
+
+    It is modelled as a sigmoid in the log of the target's local share. Slopes and thresholds are weighed by how likely
+    they make the target, so a clean pool comes out as all relevant. This runs once, on the host.
+    """
+    is_real = is_target | is_pool
+    share = np.log(np.asarray(_target_share(nodes, is_target, is_real), float) + 1e-9)
+    thresholds = np.append(-np.inf, np.quantile(share[is_pool], np.linspace(0, 0.97, 40)))
+    slopes = 2.0 ** np.arange(6)[:, None, None] / (share[is_real].std() or 1)
+    chances = _FLOOR + (1 - _FLOOR) * (1 + np.tanh(slopes * (share - thresholds[:, None]) / 2)) / 2
+    fit = np.log(chances[..., is_target] / chances[..., is_pool].mean(-1, keepdims=True)).sum(-1)
+    fit[:, 0] += _CLEAN
+    chance = np.tensordot(np.exp(fit - fit.max()), chances)
+    return chance / chance.max()
+
+
+@jit()
+def fit_relevance(
+    nodes: Nodes, places: Places, relevant: Bool[Array, "answers"], where: Bool[Array, "answers"]
+) -> Relevance:
+    """The correction from the answers in `where`."""
+    answers, surprise = anchor(nodes, places), jnp.where(where, relevant - places.prior_relevance, 0)
+    cholesky = masked_cholesky(geometry_covariance(places, answers), _NOISE, where)
+    return Relevance(answers, cho_solve((cholesky, True), surprise))
+
+
+@jit()
+def relevance(fitted: Relevance, places: Places) -> Float[Array, "points"]:
+    """The chance that each point is relevant."""
+
+    def block(places: Places, fitted: Relevance) -> Array:
+        chance = places.prior_relevance + matmul(geometry_covariance(places, fitted.answers), fitted.weights)
+        # The noise would leave a row that is known to be irrelevant a chance of a tenth.
+        return jnp.clip((chance - _NOISE) / (1 - _NOISE), 1e-4, 1)
+
+    return map_blocks(block, places, fitted, size=block_values(1024))

@@ -1,0 +1,193 @@
+"""How each kind of label meets the default model: its targets, and a calibrated prediction from the GP and the trees.
+
+Calibration sees only predictions of rows that were left out: by the GP's closed form, and by the trees' folds.
+"""
+
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array, Bool, Float
+
+from ital_jax import trees
+from ital_jax._numerics import matmul
+from ital_jax.gp import manifold
+from ital_jax.gp.manifold import Marginals, Tuning
+
+Outputs = Float[Array, "points outputs"]
+Mask = Bool[Array, "points"]
+
+_GUMBEL = 1.28  # A softmax is the argmax under Gumbel noise, which has this deviation.
+
+
+class Opinions(NamedTuple):
+    """What the GP and the trees say of some points."""
+
+    gp: Marginals
+    trees: Outputs
+
+
+def _ramp(count: Array, half: float) -> Array:
+    """From 0 with no labels, through a half at `half` labels, towards 1."""
+    return count**2 / (count**2 + half**2)
+
+
+def _grid_mean(log_weights: Array, values: Array) -> Array:
+    """A posterior mean over a grid, which unlike the maximum does not jump from one round to the next."""
+    return matmul(jax.nn.softmax(log_weights), values)
+
+
+class ClassHead(NamedTuple):
+    """The logits are `gp` times the GP's z-scores, plus `trees` times the trees' scores.
+
+    Attributes:
+        seen: The classes that have a label.
+        offsets: Subtracted from the GP's means. A class's first label can claim too much of the target.
+        temperature: Divides the logits of a prediction, so that its confidence is as often right as it says.
+    """
+
+    seen: Bool[Array, "outputs"]
+    offsets: Float[Array, "outputs"]
+    gp: Float[Array, ""]
+    trees: Float[Array, ""]
+    temperature: Float[Array, ""]
+    count: Float[Array, ""]
+
+    warped = False
+    slopes = staticmethod(trees.softmax_error)
+
+    @staticmethod
+    def targets(y: Array, where: Mask, outputs: int) -> tuple[Outputs, Outputs, Array]:
+        """The GP's targets, the trees', and how many independent outputs they count as."""
+        one_hot = jax.nn.one_hot(jnp.where(where, y, -1), outputs)
+        seen = one_hot.any(0)
+        # Labels of one class say nothing about the kernel, and many classes are not independent evidence.
+        return one_hot - seen / jnp.maximum(seen.sum(), 1), one_hot, jnp.clip(seen.sum() - 1, 0, 3)
+
+    @classmethod
+    def calibrated(cls, left_out: Opinions, truth: Outputs, where: Mask, claims: Array, tuning: Tuning) -> "ClassHead":
+        counts, count = truth.sum(0), where.sum().astype(claims.dtype)
+        seen, truth, where = counts > 0, truth[: len(left_out.trees)], where[: len(left_out.trees)]
+        offsets = claims * seen.sum() / jnp.maximum(count, 1)
+        z, possible = left_out.gp.mean / left_out.gp.deviation[:, None], counts - truth > 0
+        has_others = (possible & (truth > 0)).any(1)
+        steps = np.linspace(-3, 3, 13, dtype=np.float32)
+        grid = jnp.stack(jnp.meshgrid(steps, steps[::2] if left_out.trees.shape[1] else steps[6:7]), -1).reshape(-1, 2)
+        scores = left_out.trees if left_out.trees.shape[1] else 0
+
+        def factors(step: Array) -> tuple[Array, Array]:
+            share = tuning.tree_weight * _ramp(count, 30) * bool(left_out.trees.shape[1])
+            return tuning.sharpness * (1 - share) * jnp.exp(step[0] * 0.6), share * jnp.exp(step[1] * 0.25)
+
+        def fit(step: Array) -> Array:
+            gp, boosted = factors(step)
+            log_probs = jax.nn.log_softmax(gp * z + boosted * scores, where=seen)
+            return log_probs.sum(where=(truth > 0) & has_others[:, None]) - (step**2).sum() / 2
+
+        gp, boosted = factors(_grid_mean(jax.lax.map(fit, grid), grid))
+        logits = jnp.where(possible, gp * z + boosted * scores, -1e9)
+        right = (jnp.take_along_axis(truth, logits.argmax(1)[:, None], 1)[:, 0] > 0) & has_others
+        # A class's only label stands for the classes that have none yet, once there are enough labels to tell.
+        weights = where * jnp.where(has_others, 1, _ramp(count, 50))
+
+        def honesty(step: Array) -> Array:
+            confidence = jnp.clip(jax.nn.softmax(logits / jnp.exp(step * 0.4)).max(1), 1e-5, 1 - 1e-5)
+            return matmul(weights, jnp.log(jnp.where(right, confidence, 1 - confidence))) - step**2 / 2
+
+        steps = jnp.linspace(-3, 6, 37)
+        temperature = jnp.exp(0.4 * _grid_mean(jax.lax.map(honesty, steps), steps))
+        temperature *= 1 + 20 / (count + 60)  # The left-out labels did help to choose the kernel.
+        return cls(seen, offsets, gp, boosted, temperature, count)
+
+    def _logits(self, at: Opinions) -> Outputs:
+        z = (at.gp.mean - self.offsets) / at.gp.deviation[:, None]
+        return self.gp * z + (self.trees * at.trees if at.trees.shape[1] else 0)
+
+    def predict(self, at: Opinions) -> Outputs:
+        """Log-probabilities."""
+        return jax.nn.log_softmax(self._logits(at) / self.temperature, where=self.seen)
+
+    def samples(self, at: Opinions, errors: Float[Array, "samples points outputs"], noise: Array) -> Array:
+        logits = self._logits(at) / self.temperature * at.gp.deviation[:, None] + _GUMBEL * errors
+        return jax.nn.log_softmax(logits / jnp.sqrt(noise), where=self.seen)
+
+    def doubt(self, at: Opinions, tuning: Tuning) -> tuple[Array, Array]:
+        """How much a point matters as a reference, and how much it is worth as a candidate.
+
+        Both grow with the chance that two draws of its label differ. As labels arrive, that chance is trusted more.
+        """
+        sharp = tuning.sharpness / (self.gp + tuning.sharpness * self.trees)
+        probs = jax.nn.softmax(self._logits(at) * sharp, where=self.seen)
+        doubt = jnp.where(self.seen.sum() > 1, jnp.maximum(1 - (probs * probs).sum(1), 0.01), 1)
+        top = jax.lax.top_k(jnp.where(self.seen, self._logits(at), -30), 2)[0]
+        late = _ramp(self.count / jnp.maximum(self.seen.sum(), 2), 10) * (self.seen.sum() > 1)
+        return doubt, jnp.sqrt(doubt) * jnp.exp(jnp.maximum(tuning.margin_focus * late * (top[:, 1] - top[:, 0]), -40))
+
+
+class NumberHead(NamedTuple):
+    """The warped label is a mixture of the GP's mean and the trees', with Gaussian errors.
+
+    Attributes:
+        trees: The trees' share.
+        scale: The errors' deviation, over the GP's.
+        power: That of the warp.
+        bounds: Predictions stay within these, as the inverse warp can grow very fast.
+    """
+
+    trees: Float[Array, ""]
+    scale: Float[Array, ""]
+    power: Float[Array, ""]
+    bounds: Float[Array, "2"]
+
+    warped = True
+    slopes = staticmethod(trees.squared_error)
+
+    @staticmethod
+    def targets(y: Array, where: Mask, outputs: int) -> tuple[Outputs, Outputs, Array]:
+        return y[:, None], y[:, None], (where.sum() > 2).astype(int)
+
+    @classmethod
+    def calibrated(cls, left_out: Opinions, truth: Outputs, where: Mask, power: Array, tuning: Tuning) -> "NumberHead":
+        count, labels = where.sum(), manifold.unwarp(truth[:, 0], power)
+        low, high = labels.min(where=where, initial=0), labels.max(where=where, initial=0)
+        truth, where = truth[: len(left_out.trees), 0], where[: len(left_out.trees)]
+        shares = jnp.linspace(0, 1, 21) if left_out.trees.shape[1] else jnp.zeros(1)
+        gp, boosted = left_out.gp.mean[:, 0], left_out.trees.sum(1)
+        misses = (truth - gp - shares[:, None] * (boosted - gp)) / left_out.gp.deviation
+        fit = -where.sum() / 2 * jnp.log((misses**2).sum(1, where=where) + 1e-9)
+        share = _grid_mean(fit - ((shares - tuning.tree_weight) / 0.2) ** 2 / 2, shares)
+        misses = jnp.where(where, abs(truth - gp - share * (boosted - gp)) / left_out.gp.deviation, -1)
+        # The scale is that of a Gaussian with the errors' own 90% quantile. Few labels have flattered the kernel.
+        rank = jnp.floor(0.1 * (where.sum() + 1)).astype(int) - 1
+        scale = jnp.where(count > 2, -jnp.sort(-misses)[jnp.maximum(rank, 0)] / 1.645, 1) * (1 + 8 / (count + 4))
+        return cls(
+            share, jnp.maximum(scale, 1e-6), power, jnp.stack([low, high]) + jnp.array([-2, 2]) * (high - low + 1)
+        )
+
+    def _centre(self, at: Opinions) -> Array:
+        return (1 - self.trees) * at.gp.mean[:, 0] + self.trees * at.trees.sum(1)
+
+    def quantile(self, at: Opinions, z: Any) -> Array:
+        """The label at `z` standard deviations."""
+        return jnp.clip(manifold.unwarp(self._centre(at) + z * self.scale * at.gp.deviation, self.power), *self.bounds)
+
+    def predict(self, at: Opinions) -> Outputs:
+        """The mean and the variance, by Gauss-Hermite quadrature."""
+        nodes, weights = np.polynomial.hermite_e.hermegauss(5)
+        values, weights = self.quantile(at, nodes[:, None].astype(np.float32)), np.float32(weights / weights.sum())
+        mean = matmul(weights, values)
+        return jnp.stack([mean, matmul(weights, (values - mean) ** 2)], 1)
+
+    def samples(self, at: Opinions, errors: Float[Array, "samples points outputs"], noise: Array) -> Array:
+        z, step = errors[..., 0] / at.gp.deviation, jnp.sqrt(noise) / at.gp.deviation
+        spread = (self.quantile(at, z + step) - self.quantile(at, z - step)) / 2
+        return jnp.stack([self.quantile(at, z), spread**2 + 1e-12], -1)
+
+    def doubt(self, at: Opinions, tuning: Tuning) -> tuple[Array, Array]:
+        """An error matters more where the inverse warp is steep."""
+        slope = (self.quantile(at, 0.5) - self.quantile(at, -0.5)) / (self.scale * at.gp.deviation)
+        return jnp.clip(slope, 0.1, 10), jnp.ones_like(slope)
+
+
+HEADS: dict[str, Any] = {"classification": ClassHead, "regression": NumberHead}

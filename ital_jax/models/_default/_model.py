@@ -1,0 +1,212 @@
+"""The default model as a `Model`."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array, PRNGKeyArray
+
+from ital_jax import parallel, select
+from ital_jax._blocks import block_values, round_up
+from ital_jax._eager import count_rows, is_traced, namespace, take_rows
+from ital_jax.gp import manifold
+from ital_jax.models._answers import Answers, padded_classes, padded_size
+from ital_jax.models._base import Model, Prepared, Setting
+from ital_jax.models._default import _inference
+from ital_jax.models._default._columns import MEASURED, Scaler, blocks_of, fit_scaler
+from ital_jax.models._default._heads import HEADS, Opinions
+from ital_jax.models._geometry import MOST_TARGETS, Geometry, build_geometry, describe_images
+from ital_jax.models._relevance import learn_relevance
+
+_REFERENCES = 768  # points of the target, and rows of the pool that stand in for more of it
+_FEWEST = 128  # rows to which answers are padded
+_BLOCK = 1024  # rows that are predicted at once
+
+
+class Fit(NamedTuple):
+    """The fitted model. Numeric labels were standardised by `offset` and `scale`.
+
+    Attributes:
+        left_out: What the predictor says of the answers at `order`, each without having seen it.
+    """
+
+    predictor: _inference.Predictor
+    relevance: manifold.Relevance
+    references: manifold.References
+    left_out: Opinions
+    order: Any
+    offset: Any
+    scale: Any
+
+
+@dataclass(frozen=True)
+class Manifold(Model):
+    """The default model: a GP that starts from the pool's geometry and learns from the labels which columns matter.
+
+    On tables, boosted trees join it as far as they predict left-out labels better. It also learns what is irrelevant.
+    Images of 16 × 16 pixels or more are described by their gradient histograms. Its criterion, "ual", is a weighted
+    reduction of variance, and is not in nats.
+
+    Attributes:
+        nodes: The most rows in the graph. Building it takes time in their cube, and memory in their square.
+        trees: Whether trees may join the GP.
+        draws: Samples for the criteria that have no closed form.
+        tuning: Its constants, as a `gp.manifold.Tuning`. By default they are those for the task.
+    """
+
+    nodes: int = 4096
+    trees: bool = True
+    draws: int = 50
+    candidates: int = 50_000
+    criterion: str = "ual"
+    tuning: Any = None
+    setting: Setting = Setting()
+    pool: Any = field(default=None, repr=False)  # What `prepare` has learnt.
+
+    tasks = ("classification", "regression")
+    starts_cold = ("ual",)
+    most_answers = 100_000
+    traceable = True
+    arrays = ("tuning", "pool")
+
+    @property
+    def criteria(self) -> dict[str, Callable[..., Array]]:
+        return {"ual": self._ual} | ({"margin": self._margin} if self.setting.task == "classification" else {})
+
+    @property
+    def batches(self) -> dict[str, Callable[..., Array]]:
+        return {"ual": self._batch}
+
+    def for_setting(self, setting: Setting) -> Model:
+        usual = manifold.FOR_NUMBERS if setting.task == "regression" else manifold.Tuning()
+        return replace(self, setting=setting, tuning=self.tuning or usual)
+
+    def prepare(self, pool: Any, target: Any) -> Prepared:
+        describe = describe_images(pool)
+        pool, target = describe(pool), describe(target)
+        geometry, random = build_geometry(pool, target, self.nodes, self.setting), np.random.default_rng(0)
+        pool, target = np.asarray(pool), np.asarray(target)
+        blocks = blocks_of(pool, self.setting.blocks)
+        scaler = fit_scaler(pool, blocks)
+        pool, target = _encode(geometry, scaler, pool), _encode(geometry, scaler, target)
+        targets = random.permutation(count_rows(target))[:MOST_TARGETS]
+        # Rows of the pool stand in for the target more often where they are likely to be relevant.
+        odds = pool.places.prior_relevance.astype(float) ** 2
+        stand_ins = random.choice(len(odds), min(_REFERENCES - len(targets), len(odds)), False, odds / odds.sum())
+        points = jax.tree.map(lambda ours, theirs: np.concatenate([ours[targets], theirs[stand_ins]]), target, pool)
+        places = np.arange(_REFERENCES)
+        is_real, points = places < count_rows(points), take_rows(points, places % count_rows(points))
+        references = manifold.Fixed(jax.device_put(points), manifold.anchor(geometry.kernel, points.places))
+        tabular = [block.kind in (*MEASURED, "category") for block in blocks]
+        splittable = np.pad(tabular, (0, len(scaler.layout.variance) - len(tabular)))[scaler.layout.column]
+        splittable = splittable if self.trees and any(tabular) else None
+        learnt = _inference.Pool(geometry.kernel, scaler.layout, splittable, references, places < len(targets), is_real)
+        model = replace(self, pool=learnt, setting=self.setting._replace(blocks=blocks))
+        return Prepared(pool, target, jax.tree_util.Partial(_describe_and_encode, describe, geometry, scaler), model)
+
+    def fit(self, key: PRNGKeyArray, answers: Answers) -> Fit:
+        answers, xp = answers.padded(max(padded_size(len(answers.y)), _FEWEST)), namespace(answers)
+        # Sorted by a hash of their values, the labels give one fit in whichever order they came, and the first of
+        # them are a random sample.
+        order = xp.lexsort((select.row_hashes(answers.x.values), ~answers.labelled, ~answers.where))
+        answers = take_rows(answers, order)
+        y, offset, scale = answers.standardized() if self.setting.task == "regression" else (answers.y, 0, 1)
+        kind, outputs = (
+            HEADS[self.setting.task],
+            padded_classes(answers.outputs if answers.outputs <= 2 else max(answers.outputs, 10)),
+        )
+        size = len(y) if is_traced(answers) else max(padded_size(answers.labelled.sum()), _FEWEST)
+        labelled = take_rows((answers.x, y, answers.labelled), slice(size))
+        predictor, left_out = _inference.fit(key, self.pool, kind, *labelled, outputs, self.tuning)
+        if not (self.setting.has_target or is_traced(answers)) and answers.labelled.sum() == answers.count:
+            answers = take_rows(answers, slice(_FEWEST))  # All is relevant, as was expected, so any few will do.
+        relevance = learn_relevance(self.pool.kernel, answers.x.places, answers)
+        references = _inference.references(predictor, relevance, self.pool, self.tuning)
+        return Fit(predictor, relevance, references, left_out, order[: len(left_out.trees)], offset, scale)
+
+    def log_probs(self, state: Fit, x: manifold.Points) -> Array:
+        return _by_blocks(_inference.predict, state.predictor, x)
+
+    def mean(self, state: Fit, x: manifold.Points) -> Any:
+        return state.offset + state.scale * _by_blocks(_inference.predict, state.predictor, x)[:, 0]
+
+    def interval(self, state: Fit, x: manifold.Points, level: float) -> tuple[Any, Any]:
+        at, z = _by_blocks(_inference.opinions, state.predictor, x), jax.scipy.special.ndtri((1 + level) / 2)
+        low, high = (state.predictor.head.quantile(at, side * z) for side in (-1, 1))
+        xp = namespace(low)
+        return state.offset + state.scale * xp.asarray(low), state.offset + state.scale * xp.asarray(high)
+
+    def relevance(self, state: Fit, x: manifold.Points) -> Array:
+        return _by_blocks(manifold.relevance, state.relevance, x.places)
+
+    def samples(self, key: PRNGKeyArray, state: Fit, x: manifold.Points) -> Array:
+        samples = parallel.shard(_inference.samples, 3, axis=0, out_axis=1)(
+            key, state.predictor, self._node_root, x, self.draws
+        )
+        if self.setting.task != "regression":
+            return samples
+        return jnp.stack([state.offset + state.scale * samples[..., 0], state.scale**2 * samples[..., 1]], -1)
+
+    def coordinates(self, x: manifold.Points) -> Any:
+        return x.values
+
+    def embed(self, state: Fit, x: manifold.Points) -> Any:
+        xp, hyper = namespace(state, x), state.predictor.gp.hyper
+        learnt = xp.asarray(hyper.views)[manifold.VIEWS.index("smooth") :].sum()
+        return xp.hstack(
+            [(1 - learnt) ** 0.5 * x.places.coordinates, learnt**0.5 * xp.asarray(hyper.smooth) * x.values]
+        )
+
+    def column_weights(self, state: Fit) -> dict[str, float]:
+        weights: dict[str, float] = {}
+        shares = np.asarray(manifold.column_shares(state.predictor.gp.hyper, self.pool.layout))
+        for block, share in zip(self.setting.blocks, shares.tolist(), strict=False):
+            weights[block.name] = weights.get(block.name, 0) + share
+        return dict(sorted(weights.items(), key=lambda item: -item[1]))
+
+    @cached_property
+    def _node_root(self) -> Array:
+        return jnp.linalg.cholesky(self.pool.kernel + 1e-4 * jnp.eye(len(self.pool.kernel)))
+
+    def _ual(self, state: Fit, pool: manifold.Points, target: Any) -> Array:
+        return self._worth(state, pool) * _by_blocks(_inference.reduction, state.predictor.gp, pool, state.references)
+
+    def _worth(self, state: Fit, pool: manifold.Points) -> Array:
+        return _by_blocks(
+            lambda predictor, x: _inference.worth(predictor, state.relevance, x, self.tuning), state.predictor, pool
+        )
+
+    def _margin(self, state: Fit, pool: manifold.Points, target: Any) -> Array:
+        top = jax.lax.top_k(jnp.exp(self.log_probs(state, pool)), 2)[0]
+        return top[:, 1] - top[:, 0]
+
+    def _batch(self, state: Fit, pool: manifold.Points, target: Any, n: int, where: Any) -> Array:
+        count, xp = count_rows(pool), namespace(state, pool, where)
+        rows = np.arange(round_up(count, _BLOCK))
+        pool, where = take_rows(pool, rows % count), xp.asarray(where)[rows % count] & (rows < count)
+        gp, worth = state.predictor.gp, self._worth(state, pool)
+        return manifold.batch_by_variance(self.pool.kernel, gp, pool, state.references, worth, n, where)
+
+
+def _encode(geometry: Geometry, scaler: Scaler, x: Any) -> manifold.Points:
+    return manifold.Points(geometry(x), *scaler(x))
+
+
+def _describe_and_encode(describe: Callable, geometry: Geometry, scaler: Scaler, x: Any) -> manifold.Points:
+    return _encode(geometry, scaler, describe(x))
+
+
+def _by_blocks(function: Callable[..., Any], state: Any, x: Any, *shared: Any) -> Any:
+    """`function(state, x, *shared)` on blocks of one size, so that no number of points needs its own compilation."""
+    if is_traced(state, x):
+        return function(state, x, *shared)
+    count, size = count_rows(x), block_values(_BLOCK) * jax.local_device_count()
+    x, sharded = jax.tree.map(np.asarray, x), parallel.shard(function, 1, axis=0)
+    parts = [
+        sharded(state, take_rows(x, np.arange(start, start + size) % count), *shared) for start in range(0, count, size)
+    ]
+    return jax.tree.map(lambda *blocks: np.concatenate(blocks)[:count], *parts)
