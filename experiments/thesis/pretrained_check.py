@@ -21,7 +21,7 @@ def resnet(size):
 def dinov2():
     weights, side, _ = features.PICTURE_MODELS["dinov2"]
     images = np.array(load_sample_images().images)[:, 150 : 150 + side, 200 : 200 + side]
-    reference = transformers.AutoModel.from_pretrained(weights.name, revision=weights.revision)
+    reference = transformers.AutoModel.from_pretrained(weights.name, revision=weights.revision, use_kernels=False)
     x = torch.from_numpy(features.normalize_images(images)).permute(0, 3, 1, 2)
     return features.picture_features(images, "dinov2"), reference(x).pooler_output
 
@@ -30,7 +30,7 @@ def minilm(name):
     name = f"sentence-transformers/{name}"
     tokenizer, reference = (
         transformers.AutoTokenizer.from_pretrained(name),
-        transformers.AutoModel.from_pretrained(name),
+        transformers.AutoModel.from_pretrained(name, use_kernels=False),
     )
     means = [reference(**tokenizer(text, return_tensors="pt")).last_hidden_state.mean(1) for text in TEXTS]
     return features.sentence_features(TEXTS, name), torch.nn.functional.normalize(torch.cat(means))

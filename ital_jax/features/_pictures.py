@@ -20,8 +20,9 @@ class PictureModel(NamedTuple):
     forward: Callable[[Pictures, int], np.ndarray]
 
 
+# DINOv2 takes multiples of 14 pixels, and at 112 its features are hardly better than ResNet-18's.
 PICTURE_MODELS = {
-    "dinov2": PictureModel(DINOV2, 112, lambda images, side: dinov2_forward(normalize_images(images), side)),
+    "dinov2": PictureModel(DINOV2, 154, lambda images, side: dinov2_forward(normalize_images(images), side)),
     "resnet18": PictureModel(RESNET18, 160, resnet18_forward),
 }
 DEFAULT_PICTURE_MODEL = "dinov2"
