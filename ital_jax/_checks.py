@@ -8,7 +8,7 @@ from typing import Any
 
 def check_name(kind: str, name: object, valid: Collection[str]) -> None:
     if name not in valid:
-        raise ValueError(f"unknown {kind} {name!r}; choose from {', '.join(valid)}")
+        raise ValueError(f"unknown {kind} {name!r}; choose from {', '.join(map(str, valid))}")
 
 
 def check_count(what: str, value: object, least: int = 1, most: int | None = None) -> None:

@@ -54,7 +54,7 @@ def command(tmp_path, monkeypatch, capfd):
 
 def read(path, label="species", **dialect):
     data, answers = files.read_pool(path, label, dialect=files.Dialect(**dialect))
-    return data.schema.encode(data.points), answers, data
+    return data.schema.encode(data.points), {row: label for row, label, _ in answers}, data
 
 
 def test_the_loop(command, tmp_path):

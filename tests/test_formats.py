@@ -83,7 +83,7 @@ def test_a_random_table_reads_back_with_the_same_rows_and_kinds(name, seed, tmp_
     data, answers = files.read_pool(tmp_path / name)
     assert data.schema.kinds == kinds
     assert data.cells["id"].tolist() == table["id"].tolist()
-    assert answers == table["label"].dropna().to_dict()
+    assert {row: label for row, label, _ in answers} == table["label"].dropna().to_dict()
     assert_allclose(data.schema.encode(data.points), data.schema.encode(table), atol=1e-4)
 
 
@@ -111,7 +111,7 @@ def test_references_with_decisions(tmp_path):
     text = "".join(f"TY  - JOUR\nTI  - On the sleep of nurses, part {i}\n{n}ER  - \n\n" for i, n in enumerate(notes))
     (tmp_path / "a.ris").write_text(text)
     data, answers = files.read_pool(tmp_path / "a.ris")
-    assert (answers, data.cells.index.tolist()) == ({0: "relevant", 1: IRRELEVANT}, [1, 6, 11])
+    assert (answers, data.cells.index.tolist()) == ([(0, "relevant", None), (1, IRRELEVANT, None)], [1, 6, 11])
     assert data.schema.kinds == {"type_of_reference": "category", "title": "text"}
 
 

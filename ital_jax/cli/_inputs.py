@@ -13,6 +13,7 @@ from ital_jax.cli._process import Key, Seed, say
 
 if TYPE_CHECKING:
     from ital_jax import Learner, files
+    from ital_jax.learner import Entry
 
 Pool = Annotated[
     Path,
@@ -38,6 +39,17 @@ class Inputs:
     ] = None
     folder_labels: Annotated[bool, Option("--folder-labels", help="A picture's folder is its label.")] = False
     regression: Annotated[bool, Option("--regression", help="The labels are measurements, not classes.")] = False
+    multilabel: Annotated[
+        bool, Option("--multilabel", help="A label is a set of classes, such as 'billing;refund' or 'none'.")
+    ] = False
+    find: Annotated[
+        str | None,
+        Option(
+            metavar="<class>",
+            help="Pick so as to find this class's rows. Default: 'relevant', if it is the only class.",
+        ),
+    ] = None
+    recall: Annotated[float, Option(help="The share of that class's rows that is to be found.")] = 0.95
     ignore: Annotated[
         list[str] | None, Option(metavar="<column>", help="A column that is no feature; repeat it for more.")
     ] = None
@@ -66,15 +78,29 @@ class Inputs:
     key: Key = None
     seed: Seed = 0
 
-    def read_pool(self, pool: Path) -> "tuple[files.Data, dict[int, Hashable]]":
-        """The pool and its answers by row. How it was read is said on stderr."""
+    @property
+    def task(self) -> str:
+        if self.regression + self.multilabel + (self.find is not None) > 1:
+            raise ValueError("give only one of --regression, --multilabel and --find")
+        return "regression" if self.regression else "multilabel" if self.multilabel else "classification"
+
+    def paths(self, pool: Path) -> tuple[Path | None, ...]:
+        """The files that must not be written over."""
+        from ital_jax import files
+
+        return pool, self.target, self.labels, files.journal_path(pool, self.label)
+
+    def read_pool(self, pool: Path) -> "tuple[files.Data, list[Entry]]":
+        """The pool, and the answers in the user's files."""
         from ital_jax import files
 
         if malformed := [choice for choice in self.kind or () if "=" not in choice]:
             raise ValueError(f"--kind takes a column and its kind, as in --kind zip=category, not {malformed[0]!r}")
         kinds = dict.fromkeys(self.ignore or (), "unused") | dict(choice.rsplit("=", 1) for choice in self.kind or ())
-        if self.regression:
-            kinds[self.label] = "number"
+        if not 0 < self.recall < 1:
+            raise ValueError(f"--recall must be between 0 and 1, such as 0.95, not {self.recall}")
+        if self.task != "classification":
+            kinds[self.label] = "number" if self.regression else "set"
         self.regression = kinds.get(self.label) == "number"
         return files.read_pool(
             pool,
@@ -94,14 +120,31 @@ class Inputs:
 
         return files.read_data(path, self._dialect, self.key, pool) if path else None
 
-    def learner(self, pool: "files.Data", answers: dict[int, Hashable], target: "files.Data | None") -> "Learner":
-        """A learner that has been told the answers."""
-        from ital_jax import Learner
+    def class_to_find(self, entries: "list[Entry]") -> Hashable | None:
+        """The class of `--find` as the labels spell it; or "relevant", if that is the only class."""
+        from ital_jax.tables import key, tidy
 
-        task = "regression" if self.regression else "classification"
-        learner = Learner(pool.points, target and target.points, task=task, schema=pool.schema, seed=self.seed)
-        learner.tell(list(answers), list(answers.values()))
-        return learner
+        classes = {key(entry.label): entry.label for entry in entries if isinstance(entry.label, str)}
+        if self.find is None:
+            return classes["relevant"] if set(classes) == {"relevant"} else None
+        if key(self.find) not in classes and len(classes) > 1:
+            raise ValueError(
+                f"no row has the label {self.find!r} of --find; the classes are {', '.join(classes.values())}"
+            )
+        return classes.get(key(self.find), tidy(self.find))
+
+    def open(self, pool: Path) -> "tuple[Learner, files.Data, files.Journal]":
+        """A learner that has been told all the answers, the pool, and its journal. How they were read is said."""
+        from ital_jax import Learner, files
+
+        data, given = self.read_pool(pool)
+        target, journal = self.read_like(self.target, data), files.Journal(pool, self.label, data, given)
+        options: dict[str, Any] = {"task": self.task, "find": self.class_to_find(journal.entries), "seed": self.seed}
+        learner = Learner(data.points, target and target.points, schema=data.schema, **options)
+        learner.tell(*([entry[part] for entry in journal.entries] for part in range(3)))
+        learner.audit_plan = journal.audit
+        _describe(learner, [*data.notes, *(target.notes if target else ()), *journal.notes])
+        return learner, data, journal
 
     @property
     def _dialect(self) -> "files.Dialect":
@@ -126,7 +169,7 @@ def takes_inputs(command: Callable[..., None]) -> Callable[..., None]:
     return run
 
 
-def describe(learner: "Learner", *data: "files.Data | None") -> None:
+def _describe(learner: "Learner", notes: list[str]) -> None:
     """Say how the files were read, and what answers they hold."""
     from ital_jax import IRRELEVANT, SKIP, files
 
@@ -134,5 +177,7 @@ def describe(learner: "Learner", *data: "files.Data | None") -> None:
     irrelevant, skipped = answers.count(IRRELEVANT), answers.count(SKIP)
     labelled = len(answers) - irrelevant - skipped
     say(f"{len(learner):,} rows: {labelled:,} labelled, {irrelevant:,} irrelevant, {skipped:,} skipped.")
-    for line in [*(note for part in data if part for note in part.notes), *files.describe_classes(answers)]:
+    for line in [*notes, *files.describe_classes(answers)]:
         say(line)
+    if agreement := learner.agreement():
+        say(f"{agreement.rows:,} rows have several answers, and {agreement.share:.0%} of their pairs agree.")

@@ -71,10 +71,19 @@ def _leading_dial(round: Round, points: Points, n: int, where: Mask) -> Array:
     return select.leading_dial(round.samples(points), round.target_samples, n, where=where)
 
 
+def _margin(round: Round, points: Points) -> Array:
+    """Margin sampling: the second highest probability less the highest."""
+    log_probs = round.posterior.log_probs(points)
+    xp = namespace(log_probs)
+    second, first = xp.exp(xp.sort(xp.asarray(log_probs), 1)[:, -2:]).T
+    return second - first
+
+
 _CLASSES: dict[str, Any] = {"tasks": ("classification",), "allows_padding": True}
 
 register("random", Criterion(reads_samples=False))
 register("coreset", Criterion(joint=_coreset, reads_samples=False))
+register("margin", Criterion(_margin, reads_samples=False, **_CLASSES))
 register("entropy", of_samples(lambda pool, target: scores.entropy(pool), **_CLASSES))
 register(
     "bald",

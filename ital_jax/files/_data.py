@@ -11,8 +11,10 @@ from ital_jax.files import _arrays, _records
 from ital_jax.files._images import Pictures, read_pictures
 from ital_jax.files._labels import read_labels
 from ital_jax.files._tables import Dialect, read_cells
+from ital_jax.learner import Entry
 from ital_jax.tables import Schema, by_key, key, listed, tidy
 
+_WHO_COLUMNS = ("who", "annotator", "rater", "reviewer", "labeller", "labeler", "user")
 _FILE_COLUMNS = ("file", "filename", "file name", "file_name", "image", "path")
 
 
@@ -75,8 +77,8 @@ def read_pool(
     folders: bool = False,
     text_model: str | None = None,
     picture_model: str | None = None,
-) -> tuple[Data, dict[int, Hashable]]:
-    """The pool, and its answers by row.
+) -> tuple[Data, list[Entry]]:
+    """The pool, and the answers in the user's files.
 
     Args:
         path: A table, which holds its own labels; an array; or a folder of pictures.
@@ -84,7 +86,7 @@ def read_pool(
         labels: For an array or pictures, a table of labels by `row` or by `file`.
         dialect: What the user has said about their tables.
         array: The name of the array in a `.npz` file.
-        kinds: Overrules the kinds of columns. The labels are measurements if their kind is "number".
+        kinds: Overrules the kinds of columns. The labels' kind may be "number", "set" or "category".
         folders: Whether a picture's folder is its label.
         text_model: The encoder of a table's text, as `Schema.infer` takes it.
         picture_model: The network for a folder of pictures, from `features.PICTURE_MODELS`.
@@ -100,13 +102,16 @@ def read_pool(
         raise ValueError("--text-model is for a table")
     if not is_table(path):
         data = read_data(path, dialect, array, picture_model=picture_model)
-        answers = _folder_labels(path, data, label_kind, folders, hint=labels is None) if data.pictures else {}
+        in_folders = _folder_labels(path, data, label_kind, folders, hint=labels is None) if data.pictures else {}
+        entries = []
         if labels:
             cells = read_cells(labels, dialect, [label], data.notes)
             column = _label_column(labels, cells, label)
             by_line = read_labels(labels, column, label_kind, dialect.decimal, data.notes)
-            answers |= _match(labels, cells.drop(columns=column.name), by_line, data, path)
-        return data, dict(sorted(answers.items()))
+            entries = _match(labels, cells.drop(columns=column.name), by_line, data, path)
+        listed_rows = {entry.row for entry in entries}
+        entries += [Entry(row, answer) for row, answer in in_folders.items() if row not in listed_rows]
+        return data, sorted(entries, key=lambda entry: entry.row)
     if labels:
         raise ValueError(f"--labels is for arrays and pictures; {path} holds its own labels, in the column --label")
     notes: list[str] = []
@@ -120,7 +125,7 @@ def read_pool(
     by_line = read_labels(path, column, label_kind, dialect.decimal or ("," if commas else None), notes)
     answers = dict(zip(cells.index.get_indexer(list(by_line)).tolist(), by_line.values(), strict=True))
     schema = schema.without_leaks(answers)
-    return Data(points, cells, notes + str(schema).splitlines(), schema), answers
+    return Data(points, cells, notes + str(schema).splitlines(), schema), [*map(Entry, answers, answers.values())]
 
 
 def _rows(path: Path, cells: pd.DataFrame) -> pd.DataFrame:
@@ -148,10 +153,8 @@ def _folder_labels(path: Path, data: Data, kind: str | None, wanted: bool, hint:
     return read_labels(path, folders, kind or "category", None, data.notes) if wanted else {}
 
 
-def _match(
-    path: Path, cells: pd.DataFrame, by_line: dict[int, Hashable], data: Data, pool: Path
-) -> dict[int, Hashable]:
-    """The answers by row, from a table that names pictures in `file`, or rows of an array in `row`."""
+def _match(path: Path, cells: pd.DataFrame, by_line: dict[int, Hashable], data: Data, pool: Path) -> list[Entry]:
+    """The answers in a table that names pictures in `file`, or rows of an array in `row`. It may name annotators."""
 
     def name_key(name: Any) -> str:
         return unicodedata.normalize("NFC", tidy(name)).replace("\\", "/").removeprefix("./")
@@ -161,15 +164,16 @@ def _match(
     if names is None:
         raise ValueError(f"{path} has no column {headers[0]!r}; its columns are {listed(cells, 30)}")
     rows = {name_key(name): row for row, name in enumerate(data.cells["file"] if data.pictures else data.cells.index)}
-    answers: dict[int, Hashable] = {}
+    people = next((columns[header] for header in _WHO_COLUMNS if header in columns), None)
+    entries: dict[tuple, Entry] = {}
     for line, answer in by_line.items():
         name = name_key(names[line])
         if name not in rows and data.pictures and (pool / name).is_file():
             data.notes.append(f"The label on line {line} of {path} is not used, as {name} cannot be read.")
         elif name not in rows:
             raise ValueError(f"line {line} of {path}: the pool has no {headers[0]} {name!r}")
-        elif answers.setdefault(rows[name], answer) != answer:
-            raise ValueError(
-                f"line {line} of {path}: {headers[0]} {name!r} already has the label {answers[rows[name]]!r}"
-            )
-    return answers
+        else:
+            entry = Entry(rows[name], answer, None if people is None else tidy(people[line]) or None)
+            if entries.setdefault((entry.row, entry.who), entry) != entry:  # A second opinion, whose is not said.
+                entries[entry.row, line] = entry._replace(who=f"{entry.who or 'someone'} on line {line}")
+    return list(entries.values())

@@ -9,16 +9,17 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from ital_jax.learner import IRRELEVANT, SKIP
+from ital_jax.learner import IRRELEVANT, SKIP, Answer
 from ital_jax.tables import MISSING, NumberFormat, Schema, as_text, key, listed, read_numbers, tidy
 
+_BETWEEN = r"[;|]"  # the classes of a set
 _SPECIAL = {answer.value: answer for answer in (IRRELEVANT, SKIP)}
 
 
 def read_labels(
     path: Path, cells: pd.Series, kind: str | None, decimal: str | None, notes: list[str]
 ) -> dict[int, Hashable]:
-    """The answers by line. `kind` is "number", "category", or None if the user has not said which they are."""
+    """The answers by line. `kind` is "number", "category", "set", or None if the user has not said which they are."""
     size, cells = len(cells), cells[as_text(cells) != ""]
     codes, spellings = pd.factorize(as_text(cells))
     keys = pd.Series(np.array([*map(key, spellings)], object)[codes], cells.index, object)
@@ -35,7 +36,9 @@ def read_labels(
             cells, keys = cells[~marked], keys[~marked]
         if kind is None:
             _refuse_measurements(path, cells[~keys.isin(MISSING)])
-        labels = _classes(cells, keys)
+        labels = _sets(cells) if kind == "set" else _classes(cells, keys)
+        if kind is None and _look_like_sets(keys):
+            notes.append("Some labels look like sets of classes. If they are, give --multilabel.")
     return dict(sorted((labels | special).items()))
 
 
@@ -66,9 +69,32 @@ def _classes(cells: pd.Series, keys: pd.Series) -> dict[int, Hashable]:
     return keys.map(names).to_dict()
 
 
+def _sets(cells: pd.Series) -> dict[int, Hashable]:
+    """Cells such as `billing;refund`, or `none` for the empty set."""
+    parts = as_text(cells).str.split(_BETWEEN, regex=True).explode().str.strip()
+    parts = parts[~parts.map(key).isin(["", "none"])]
+    names = _classes(parts.reset_index(drop=True), parts.map(key).reset_index(drop=True))
+    sets = pd.Series(list(names.values()), parts.index, object).groupby(level=0).agg(frozenset).to_dict()
+    return {line: sets.get(line, frozenset()) for line in cells.index.tolist()}
+
+
+def _look_like_sets(keys: pd.Series) -> bool:
+    """Whether a part of one label, between semicolons or the like, is also a part of another."""
+    parts = keys.drop_duplicates().astype("str").str.split(f"{_BETWEEN}|,", regex=True).explode().str.strip()
+    return bool(parts.duplicated().any())
+
+
+def label_text(label: Hashable) -> Hashable:
+    """A label as it is written in a cell."""
+    if isinstance(label, frozenset):
+        return ";".join(sorted(map(str, label))) or "none"
+    return label.value if isinstance(label, Answer) else label
+
+
 def describe_classes(labels: list[Hashable]) -> list[str]:
     """The classes with their counts, and those among them that look like mistakes."""
-    counts = Counter(label for label in labels if isinstance(label, str)).most_common()
+    names = (name for label in labels for name in (label if isinstance(label, frozenset) else [label]))
+    counts = Counter(name for name in names if isinstance(name, str)).most_common()
     doubts, words = [], {name: name for name in _SPECIAL}
     for name, count in counts[:1000]:
         # Classes such as "grade 1" and "grade 2", or "valid" and "invalid", are meant to differ.

@@ -1,22 +1,40 @@
 """`Learner`: the steps of `loop`, with users' rows and labels, checks, and a log of answers."""
 
-import warnings
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import jax
 import numpy as np
 from jaxtyping import Float, Int
 
-from ital_jax import criteria, likelihoods, loop, models
+from ital_jax import criteria, estimates, likelihoods, loop, models
 from ital_jax._checks import check_count, check_name
-from ital_jax._eager import is_traced
-from ital_jax.learner import _log, _saving
+from ital_jax._eager import take_rows
+from ital_jax.learner import _auditing, _judging, _log, _saving
+from ital_jax.learner._auditing import Audit, AuditReport
+from ital_jax.learner._fitting import Fitting
 from ital_jax.learner._inputs import Inputs
-from ital_jax.learner._log import SKIP, Answer, Entry
+from ital_jax.learner._judging import Estimate, Evidence, Suspect
+from ital_jax.learner._log import IRRELEVANT, Answer, Entry
 from ital_jax.tables import Schema
+
+
+class Search(NamedTuple):
+    """How a search for a class stands.
+
+    Attributes:
+        found: The rows of the class so far.
+        recall: The share of the class that is wanted.
+        p_value: That of the hypothesis that less has been found.
+        can_stop: Whether the p-value is under 0.05. A search that stops then is wrong in at most 5% of cases.
+    """
+
+    found: int
+    recall: float
+    p_value: float
+    can_stop: bool
 
 
 class Learner:
@@ -33,6 +51,8 @@ class Learner:
             scores` of posterior samples. By default, the model's own.
         task: "classification", "regression" or "multilabel". By default, the first that the model can do.
         classes: The classes, in the order of the columns of `predict_proba`. Any other label is then refused.
+        find: A class whose rows are to be found, such as the papers to include in a review. Picks are then the rows
+            likeliest to be of it, and `IRRELEVANT` is one more class.
         candidates: How many random rows to score in each round. By default the model decides.
         joint: Whether `ask(n)` chooses its rows jointly, where the criterion allows, or takes the `n` best alone.
         seed: The source of all randomness.
@@ -63,6 +83,7 @@ class Learner:
         criterion: Any = None,
         task: str | None = None,
         classes: Sequence | None = None,
+        find: Hashable | None = None,
         candidates: int | None = None,
         joint: bool = True,
         seed: int = 0,
@@ -79,7 +100,12 @@ class Learner:
         self.model = models.resolve(model, self._inputs.pool)
         self.task = task or self.model.tasks[0]
         classes = None if classes is None else _log.as_list(classes)
-        self.likelihood = likelihoods.for_task(self.task, classes)
+        self.find, self._listed = _log.as_list([find])[0], classes
+        likelihood = likelihoods.for_task(self.task, classes and [*classes, *[IRRELEVANT] * (find is not None)])
+        if find is not None and (not likelihood.exclusive or criterion not in (None, self.model.criterion)):
+            raise ValueError("find= takes a class, and picks in its own way; leave out task= and criterion=")
+        if find is not None:
+            check_name("class to find", self.find, classes or [self.find])
         check_name(f"task for {type(self.model).__name__}", self.task, self.model.tasks)
         self.criterion = criterion or self.model.criterion
         criteria.resolve(self.criterion, self.model.for_setting(models.Setting(self.task)), self.task)
@@ -87,11 +113,8 @@ class Learner:
         self.joint, self.seed = bool(joint), int(seed)
         self._model_name = models.DEFAULT if model is None else model if isinstance(model, str) else None
         self._kinds = {str(name): kind for name, kind in (kinds or {}).items()}
-        self._log: list[Entry] = []
-        self._state: loop.State | None = None  # It is prepared when it is first needed.
-        self._fitted_to: list[Entry] | None = None
-        self._encoded: tuple[np.ndarray, models.Points] | None = None
-        self._samples_checked = False
+        self._fitting = Fitting(self._inputs, self.model, likelihood, self._start, find is not None)
+        self.audit_plan: Audit | None = None
 
     def __len__(self) -> int:
         """The number of rows in the pool."""
@@ -100,17 +123,22 @@ class Learner:
     @property
     def log(self) -> list[Entry]:
         """Every answer as (row, label, who), in the order in which they were first told."""
-        return list(self._log)
+        return list(self._fitting.log)
 
     @property
     def answers(self) -> dict[int, Hashable]:
         """The answers by row, in the order in which the rows were first told. Of several people's, the commonest."""
-        return _log.consensus(self._log)
+        return _log.consensus(self.log)
 
     @property
     def classes(self) -> list:
         """The classes in the order of the columns of `predict_proba`: as they were listed, or as they appeared."""
         return list(self.likelihood.classes)
+
+    @property
+    def likelihood(self) -> likelihoods.Likelihood:
+        """What a label is, with the classes so far."""
+        return self._fitting.likelihood
 
     @property
     def regression(self) -> bool:
@@ -125,7 +153,7 @@ class Learner:
     @property
     def has_labels(self) -> bool:
         """Whether any answer is a label, so that there is something to predict."""
-        return any(not isinstance(entry.label, Answer) for entry in self._log)
+        return any(self._fitting.is_label(entry.label) for entry in self._fitting.log)
 
     @property
     def posterior(self) -> models.Posterior:
@@ -136,18 +164,31 @@ class Learner:
         """
         if not self.has_labels:
             raise ValueError(f"no row has {self.likelihood.hint} yet, so there is nothing to predict")
-        state = self._fitted()
-        if state.fitted is None:
-            return models.Posterior(models.Certain(), state.answers.seen, self._encoder(state), self.likelihood.codes)
-        return replace(state.posterior, encode=self._encoder(state))
+        state = self._fitting.fitted()
+        return replace(self._fitting.posterior(state), encode=self._fitting.encoder(state))
 
-    def ask(self, n: int = 1, *, exclude: Any = ()) -> Int[np.ndarray, "rows"]:
-        """The `n` rows to label next, best first, or as many as have no answer and are not in `exclude`."""
+    @property
+    def pool(self) -> Any:
+        """The pool as it was given. Predicting this object is quicker than predicting a copy, as it is encoded."""
+        return self._inputs.pool
+
+    def ask(self, n: int = 1, *, exclude: Any = (), pending: Any = (), audit: bool = False) -> Int[np.ndarray, "rows"]:
+        """The `n` rows to label next, best first, or as many as have no answer.
+
+        Args:
+            exclude: Rows that must not be picked.
+            pending: Rows that someone is labelling now. They are not picked, and nor are rows that would add little
+                to them.
+            audit: Draw the rows for an audit instead; see `audit`. The first such call freezes the model that is judged.
+        """
         check_count("n", n, 0)
-        free = np.ones(len(self), bool)
-        free[[*(entry.row for entry in self._log), *_log.check_rows(exclude, len(self))]] = False
+        free, pending = np.ones(len(self), bool), _log.check_rows(pending, len(self))
+        free[[*(entry.row for entry in self._fitting.log), *_log.check_rows(exclude, len(self)), *pending]] = False
+        if audit:
+            self.audit_plan = self.audit_plan or _auditing.begin(self._fitting, self.seed)
+            return np.array([draw.row for draw in self.audit_plan.draws if free[draw.row]][:n], int)
         n = min(int(n), int(free.sum()))
-        return np.asarray(loop.ask(replace(self._for_picking(), free=free), n) if n else [], int)
+        return np.asarray(loop.ask(replace(self._for_picking(pending), free=free), n) if n else [], int)
 
     def score(self, rows: Any) -> Float[np.ndarray, "rows"]:
         """The criterion's value for each row if it were the only pick. It is NaN where picks need no scores."""
@@ -165,12 +206,13 @@ class Learner:
         Raises:
             ValueError: If any row or label is not valid. Nothing is then recorded.
         """
-        self._set_log(_log.merged(self._log, _log.check_entries(rows, labels, who, len(self), self.likelihood)))
+        entries = _log.check_entries(rows, labels, who, len(self), self.likelihood)
+        self._fitting.set_log(_log.merged(self.log, entries))
 
     def forget(self, rows: Any, who: str | None = None) -> None:
         """Take back these rows' answers, so that they can be asked again. With `who`, only that person's."""
         gone = set(_log.check_rows(rows, len(self)))
-        self._set_log([entry for entry in self._log if entry.row not in gone or who not in (None, entry.who)])
+        self._fitting.set_log([entry for entry in self.log if entry.row not in gone or who not in (None, entry.who)])
 
     def predict_proba(self, x: Any) -> Float[np.ndarray, "points classes"]:
         """The probability of each of `classes`, for points that are relevant."""
@@ -182,20 +224,77 @@ class Learner:
 
     def relevance(self, x: Any) -> Float[np.ndarray, "points"]:
         """The chance that each point is relevant. It is NaN under a model that does not learn this."""
-        state = self._fitted()
-        return np.asarray(state.model.relevance(state.fitted, self._encoder(state)(x)), float)
+        state = self._fitting.fitted()
+        if self.find is not None and IRRELEVANT in self.classes:
+            return 1 - self.predict_proba(x)[:, self.classes.index(IRRELEVANT)]
+        return np.asarray(state.model.relevance(state.fitted, self._fitting.encoder(state)(x)), float)
+
+    def novelty(self, x: Any) -> Float[np.ndarray, "points"]:
+        """How far each point is from its nearest answered row. Above 1, it is unlike anything that was labelled.
+
+        The unit is a distance that nearly no answered row is from all the others.
+        """
+        return _judging.novelty(self._fitting, x)
 
     def column_weights(self) -> dict[str, float]:
         """How much each column matters, as the default model has learnt. They sum to 1, and the largest comes first."""
         posterior = self.posterior
         return posterior.model.column_weights(posterior.state)
 
+    def estimate(self) -> Estimate:
+        """The error on the target, with a 90% interval. With no target, it is that on the rows without an answer.
+
+        The model's doubt on the target is corrected by how its doubt has fared on labels that it had not seen. That
+        trusts the labels to have touched every kind of row. For a figure that needs no such trust, see `audit`.
+
+        Returns:
+            `.error`, `.low` and `.high`, which for numbers are the RMSE; the `.gain` to expect from 50 more labels;
+            and a `.caveat`. With under 10 labels, `.error` is NaN.
+        """
+        return _judging.estimate(self._fitting)
+
     def expected_error(self) -> float:
-        """The share of the target that the model expects to get wrong."""
-        if len(self.classes) < 2:
-            return np.nan
-        posterior = replace(self.posterior, encode=None)
-        return float(1 - self.likelihood.probabilities(posterior, self._fitted().target).max(1).mean())
+        """`estimate().error`."""
+        return self.estimate().error
+
+    def evidence(self) -> Evidence:
+        """What `estimate` is computed from, for `estimates.error_rate` or an estimator of your own."""
+        return _judging.evidence(self._fitting)
+
+    def audit(self) -> AuditReport:
+        """Accuracy, and each class's precision, recall and share, from the rows that `ask(n, audit=True)` drew.
+
+        The figures are those of the model as it was at the first draw, on the relevant rows that had no answer then.
+        Set `audit_plan` to None to begin anew with a later model.
+
+        Raises:
+            ValueError: If no drawn row has a label yet.
+        """
+        if self.audit_plan is None:
+            raise ValueError("no audit has begun; label the rows of ask(n, audit=True) first")
+        return _auditing.report(self.audit_plan, self.answers, self._fitting)
+
+    def search(self, recall: float = 0.95) -> Search:
+        """How many rows of the class `find` have been found, and whether that is likely to be `recall` of them.
+
+        The test reads the answers in their order, and holds if they were picked by `ask` or at random.
+        """
+        if self.find is None or not 0 < recall < 1:
+            raise ValueError("a search needs Learner(..., find=a_class), and a recall between 0 and 1")
+        found = np.array([label == self.find for label in self.answers.values() if label is not _log.SKIP], bool)
+        p_value = float(estimates.recall_p_value(found, len(self), recall))
+        return Search(int(found.sum()), recall, p_value, p_value < 0.05)
+
+    def suspects(self, least: float = 0.5) -> list[Suspect]:
+        """The labels to look at again: rows on which people disagree, and then those that the other labels contradict.
+
+        The likeliest to be wrong come first. With `least=0`, all are ranked.
+        """
+        return [suspect for suspect in _judging.suspects(self._fitting) if suspect.surprise >= least]
+
+    def agreement(self) -> _log.Agreement | None:
+        """How far annotators agree, or None if no row has two answers."""
+        return _log.agreement(self.log)
 
     def save(self, path: Path | str) -> None:
         """Write the answers and the settings as JSON, atomically. The data and the fitted model are not stored."""
@@ -203,14 +302,16 @@ class Learner:
             **({"model": self._model_name} if self._model_name else {}),
             **({"criterion": self.criterion} if isinstance(self.criterion, str) else {}),
             "task": self.task,
-            "classes": self.classes if self.likelihood.fixed else None,
+            "classes": self._listed,
+            "find": self.find,
             "candidates": self.candidates,
             "joint": self.joint,
             "seed": self.seed,
             "kinds": self._kinds,
             **({"text_model": self._text_model} if self._text_model else {}),
         }
-        _saving.write(Path(path), {**self._fingerprints(), "settings": settings}, self._log)
+        audit = self.audit_plan and _saving.audit_to_json(self.audit_plan)
+        _saving.write(Path(path), {**self._fingerprints(), "settings": settings, "audit": audit}, self.log)
 
     @classmethod
     def load(
@@ -236,78 +337,28 @@ class Learner:
         if same_target and about["target"] != found["target"]:
             saved = "no target" if about["target"] is None else "a target" if target is None else "another target"
             raise ValueError(f"{path} was saved with {saved}; pass that to load, or same_target=False")
-        learner.likelihood = learner.likelihood.including(_labels(log))  # Whatever was stored as a class stays one.
+        stored = [entry.label for entry in log if not isinstance(entry.label, Answer)]
+        learner._fitting.likelihood = learner.likelihood.including(stored)  # Whatever was stored as a class stays one.
+        learner.audit_plan = about.get("audit") and _saving.audit_from_json(about["audit"])
         learner.tell(*([entry[part] for entry in log] for part in range(3)))
         return learner
 
     def _fingerprints(self) -> dict[str, str | None]:
         return {"pool": _saving.fingerprint(self._inputs.pool), "target": _saving.fingerprint(self._inputs.target)}
 
-    def _set_log(self, log: list[Entry]) -> None:
-        if self.model.most_answers is not None and len(log) > self.model.most_answers:
-            raise ValueError(f"this model takes at most {self.model.most_answers:,} answers, not {len(log):,}")
-        likelihood = self.likelihood.including(_labels(log), self.model.keeps_numbers)
-        if likelihood.codes[: len(self.likelihood.codes)] != self.likelihood.codes:
-            self._fitted_to = None
-        self._log, self.likelihood = log, likelihood
-        if self._inputs.drop_leaks({entry.row for entry in log}):
-            self._state = self._fitted_to = self._encoded = None
+    def _start(self, pool: models.Points, target: models.Points | None, blocks: tuple) -> loop.State:
+        options: dict[str, Any] = {"task": self.task, "candidates": self.candidates, "joint": self.joint}
+        key = jax.random.key(self.seed)
+        return loop.init(key, self.model, self.criterion, pool, target, blocks=blocks, fit=False, **options)
 
-    def _prepared(self) -> loop.State:
-        """The state with the whole log. Its fit may be out of date."""
-        if self._state is None:
-            inputs, given = self._inputs, self.model.takes_given
-            pool = inputs.points("the pool", inputs.pool, given)
-            target = None if inputs.target is None else inputs.points("the target", inputs.target, given)
-            options = {"task": self.task, "candidates": self.candidates, "joint": self.joint, "blocks": inputs.blocks}
-            key = jax.random.key(self.seed)
-            self._state = loop.init(key, self.model, self.criterion, pool, target, fit=False, **options)  # type: ignore[arg-type]
-        told = self._told()
-        labels = self.likelihood.encode([None if isinstance(entry.label, Answer) else entry.label for entry in told])
-        state = replace(self._state, plan=self._state.plan._replace(likelihood=self.likelihood))
-        return loop.with_answers(state, np.array([entry.row for entry in told], int), labels)
-
-    def _told(self) -> list[Entry]:
-        return [entry for entry in self._log if entry.label is not SKIP]
-
-    def _fitted(self) -> loop.State:
-        """The state with the model fitted to the log, from the last fit if the log has only grown since."""
-        state, told, before = self._prepared(), self._told(), self._fitted_to
-        if told != before:
-            state = state if before and told[: len(before)] == before else replace(state, fitted=None)
-            state = loop.refitted(state) if state.is_ready or state.model.starts_cold else replace(state, fitted=None)
-            for doubt in [] if state.fitted is None else state.model.doubts(state.fitted):
-                warnings.warn(doubt, stacklevel=3)
-            self._state, self._fitted_to = state, told
-        return state
-
-    def _for_picking(self) -> loop.State:
-        state = self._prepared()
-        if state.plan.criterion.is_random:
+    def _for_picking(self, pending: Sequence[int] = ()) -> loop.State:
+        state = self._fitting.for_picking()
+        if self.find is not None and self.find in self.answers.values() and self.likelihood.can_fit(state.answers):
+            criterion = criteria.finding(self.likelihood.codes[self.classes.index(self.find)])
+            return replace(self._fitting.fitted(), plan=state.plan._replace(criterion=criterion, candidates=len(self)))
+        if not pending or not self.has_labels or state.fitted is None:
             return state
-        state = self._fitted()
-        if state.plan.criterion.reads_samples and state.is_ready and not self._samples_checked:
-            classes = 0 if self.regression else max(int(state.answers.classes), 2)
-            models.check_samples(lambda x: state.model.samples(state.key, state.fitted, x), state.target, classes)
-            self._samples_checked = True
-        return state
-
-    def _encoder(self, state: loop.State) -> Any:
-        """From the user's rows to the model's points. A simulation predicts the same rows often, so the last are kept."""
-
-        def encode(x: Any) -> models.Points:
-            if is_traced(x):
-                return state.encode(x)
-            points = self._inputs.points("the data to predict", x, self.model.takes_given)
-            if self.model.takes_given or points.nbytes > 2**26:
-                return state.encode(points)
-            if self._encoded is None or not np.array_equal(points, self._encoded[0]):
-                points = points.copy()
-                self._encoded = points, state.encode(points)
-            return self._encoded[1]
-
-        return jax.tree_util.Partial(encode)
-
-
-def _labels(log: list[Entry]) -> list[Hashable]:
-    return [entry.label for entry in log if not isinstance(entry.label, Answer)]
+        # A row that is still out counts as if the model's own guess had come back for it.
+        guesses = self.likelihood.predict(self._fitting.posterior(state), take_rows(state.pool, np.array(pending)))
+        told = [entry for entry in self.log if entry.label is not _log.SKIP]
+        return self._fitting.fitted_to([*told, *map(Entry, pending, guesses.tolist())])

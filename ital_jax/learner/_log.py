@@ -3,6 +3,7 @@
 import enum
 from collections import Counter
 from collections.abc import Hashable, Iterable
+from itertools import combinations
 from typing import Any, NamedTuple
 
 import jax
@@ -84,12 +85,32 @@ def merged(log: Iterable[Entry], new: Iterable[Entry]) -> list[Entry]:
     return list({(entry.row, entry.who): entry for entry in (*log, *new)}.values())
 
 
-def consensus(log: Iterable[Entry]) -> dict[int, Hashable]:
-    """Each row's commonest answer, or on a tie its first. Any answer counts for more than `SKIP`."""
+class Agreement(NamedTuple):
+    """How far people agree: the rows with several answers, the share of their pairs that match, and the rows that differ."""
+
+    rows: int
+    share: float
+    disputed: list[int]
+
+
+def agreement(log: Iterable[Entry]) -> Agreement | None:
+    """The agreement among the answers other than `SKIP`, or None if no row has two."""
+    several = {row: labels for row, labels in _by_row(e for e in log if e.label is not SKIP).items() if len(labels) > 1}
+    pairs = [first == second for labels in several.values() for first, second in combinations(labels, 2)]
+    disputed = [row for row, labels in several.items() if len(set(labels)) > 1]
+    return Agreement(len(several), sum(pairs) / len(pairs), disputed) if pairs else None
+
+
+def _by_row(log: Iterable[Entry]) -> dict[int, list[Hashable]]:
     given: dict[int, list[Hashable]] = {}
     for row, label, _ in log:
         given.setdefault(row, []).append(label)
+    return given
+
+
+def consensus(log: Iterable[Entry]) -> dict[int, Hashable]:
+    """Each row's commonest answer, or on a tie its first. Any answer counts for more than `SKIP`."""
     return {
         row: labels[0] if len(labels) == 1 else max(Counter(labels).items(), key=lambda c: (c[0] is not SKIP, c[1]))[0]
-        for row, labels in given.items()
+        for row, labels in _by_row(log).items()
     }

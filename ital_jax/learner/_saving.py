@@ -1,6 +1,7 @@
 """A learner's file. See `docs/formats.md`."""
 
 import hashlib
+from collections.abc import Hashable
 from pathlib import Path
 from typing import Any
 
@@ -9,6 +10,7 @@ import pandas as pd
 from scipy import sparse
 
 from ital_jax._storage import read_record, write_record
+from ital_jax.learner._auditing import Audit, Draw
 from ital_jax.learner._log import Answer, Entry
 
 _KIND, _VERSION = "ital learner", 2
@@ -28,26 +30,45 @@ def fingerprint(data: Any) -> str | None:
     return hashlib.sha256(content).hexdigest()
 
 
-def entry_to_json(entry: Entry) -> dict[str, Any]:
-    label = sorted(entry.label, key=str) if isinstance(entry.label, frozenset) else entry.label
-    answer = {"answer": label.value} if isinstance(label, Answer) else {"label": label}
-    return {"row": entry.row, **answer, **({} if entry.who is None else {"who": entry.who})}
+def label_to_json(label: Hashable) -> dict[str, Any]:
+    """`{"label": ...}`, with a set as a list, or `{"answer": ...}` for irrelevant and skip."""
+    if isinstance(label, Answer):
+        return {"answer": label.value}
+    return {"label": sorted(label, key=str) if isinstance(label, frozenset) else label}
 
 
-def entry_from_json(fields: dict[str, Any]) -> Entry:
+def label_from_json(fields: dict[str, Any]) -> Hashable:
+    """The inverse of `label_to_json`."""
     label = fields["label"] if "label" in fields else Answer(fields["answer"])
-    return Entry(fields["row"], frozenset(label) if isinstance(label, list) else label, fields.get("who"))
+    return frozenset(label) if isinstance(label, list) else label
+
+
+def audit_to_json(audit: Audit) -> dict[str, Any]:
+    """An audit as values that JSON can hold."""
+    draws = [draw._replace(guess=label_to_json(draw.guess)) for draw in audit.draws]  # type: ignore[arg-type]
+    return audit._asdict() | {"draws": draws, "classes": [*map(label_to_json, audit.classes)]}
+
+
+def audit_from_json(fields: dict[str, Any]) -> Audit:
+    """The inverse of `audit_to_json`."""
+    draws = tuple(Draw(*draw)._replace(guess=label_from_json(draw[3])) for draw in fields["draws"])
+    classes, totals = tuple(map(label_from_json, fields["classes"])), tuple(map(tuple, fields["totals"]))
+    return Audit(fields["labels"], fields["size"], draws, classes, totals)
+
+
+def _entry_to_json(entry: Entry) -> dict[str, Any]:
+    return {"row": entry.row, **label_to_json(entry.label), **({} if entry.who is None else {"who": entry.who})}
 
 
 def write(path: Path, about: dict[str, Any], log: list[Entry]) -> None:
-    write_record(path, _KIND, _VERSION, {**about, "answers": [entry_to_json(entry) for entry in log]})
+    write_record(path, _KIND, _VERSION, {**about, "answers": [_entry_to_json(entry) for entry in log]})
 
 
 def read(path: Path) -> tuple[dict[str, Any], list[Entry]]:
     """The fingerprints and the settings, and the log. Version 1 differs only in having fewer settings and no names."""
     about = read_record(path, _KIND, _VERSION, oldest=1)
     try:
-        log = [entry_from_json(fields) for fields in about["answers"]]
+        log = [Entry(fields["row"], label_from_json(fields), fields.get("who")) for fields in about["answers"]]
         return {name: about[name] for name in ("pool", "target", "settings")} | about, log
     except (KeyError, TypeError, ValueError) as error:
         raise ValueError(f"{path} is damaged: {error!r}") from None

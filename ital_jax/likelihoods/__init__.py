@@ -6,10 +6,11 @@ from ital_jax._checks import check_name
 from ital_jax.likelihoods._base import Likelihood
 from ital_jax.likelihoods._classes import MOST_CLASSES, Classes
 from ital_jax.likelihoods._numbers import Numbers
+from ital_jax.likelihoods._sets import Sets
 
-__all__ = ["MOST_CLASSES", "TASKS", "Classes", "Likelihood", "Numbers", "for_task"]
+__all__ = ["MOST_CLASSES", "TASKS", "Classes", "Likelihood", "Numbers", "Sets", "for_task"]
 
-TASKS: dict[str, type[Likelihood]] = {"classification": Classes, "regression": Numbers}
+TASKS: dict[str, type[Likelihood]] = {"classification": Classes, "regression": Numbers, "multilabel": Sets}
 
 
 def for_task(task: str, classes: Sequence | None = None) -> Likelihood:

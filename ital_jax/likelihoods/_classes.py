@@ -22,6 +22,7 @@ class Classes(Likelihood):
 
     task = "classification"
     hint = "a class"
+    exclusive = True
 
     def including(self, labels: Sequence[Hashable], keep_numbers: bool = False) -> Self:
         classes = self.classes if self.fixed else tuple(dict.fromkeys(labels))
@@ -33,6 +34,8 @@ class Classes(Likelihood):
         return replace(self, classes=classes, codes=tuple(map(int, classes) if as_told else range(len(classes))))  # type: ignore[arg-type]
 
     def check(self, label: Any) -> Hashable:
+        if isinstance(label, set | frozenset | list):
+            raise ValueError('a label is one class; for sets of classes, pass task="multilabel"')
         if not isinstance(label, str | int | float) or label != label:
             raise ValueError("a label must be a string, a number, IRRELEVANT or SKIP")
         if self.fixed and label not in self.classes:
@@ -52,10 +55,25 @@ class Classes(Likelihood):
         probs = np.exp(np.asarray(posterior.log_probs(x), float))
         return probs / probs.sum(1, keepdims=True)
 
-    def predict(self, posterior: "Posterior", x: Any) -> np.ndarray:
+    def forecast(self, posterior: "Posterior", x: Any) -> Float[np.ndarray, "points classes"]:
+        return np.asarray(posterior.log_probs(x), float)
+
+    def guesses(self, forecast: Float[np.ndarray, "points classes"]) -> np.ndarray:
         # NumPy would turn 1 into "1" beside a string.
-        classes = np.array(self.classes, dtype=None if len(set(map(type, self.classes))) == 1 else object)
-        return classes[self.probabilities(posterior, x).argmax(1)]
+        kinds = set(map(type, self.classes))
+        return np.array(self.classes, None if len(kinds) == 1 else object)[forecast.argmax(1)]
+
+    def doubts(self, forecast: Float[np.ndarray, "points classes"]) -> Float[np.ndarray, "points"]:
+        return -np.expm1(forecast.max(1))
+
+    def losses(self, guesses: Sequence, labels: Sequence) -> Float[np.ndarray, "points"]:
+        return np.array([guess != label for guess, label in zip(guesses, labels, strict=True)], float)
+
+    def surprises(self, forecast: Float[np.ndarray, "points classes"], labels: Sequence) -> Float[np.ndarray, "points"]:
+        places = {label: place for place, label in enumerate(self.classes)}
+        given = np.array([places[label] for label in labels])[:, None] == np.arange(len(places))
+        probs = np.exp(forecast)
+        return (1 + (probs * ~given).max(1) - (probs * given).max(1)) / 2
 
     def measure(self, posterior: "Posterior | None", x: Any, truth: Sequence) -> dict[str, float]:
         if posterior is None:

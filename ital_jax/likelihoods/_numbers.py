@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any, NoReturn
 import numpy as np
 from jaxtyping import Float
 
+from ital_jax import estimates
 from ital_jax.likelihoods._base import Likelihood
 
 if TYPE_CHECKING:
@@ -19,6 +20,7 @@ class Numbers(Likelihood):
 
     task = "regression"
     hint = "a number"
+    error_name = "RMSE"
 
     def declaring(self, classes: Sequence) -> NoReturn:
         raise ValueError("a regression has no classes")
@@ -36,6 +38,28 @@ class Numbers(Likelihood):
 
     def predict(self, posterior: "Posterior", x: Any) -> np.ndarray:
         return np.asarray(posterior.mean(x), float)
+
+    def forecast(self, posterior: "Posterior", x: Any) -> Float[np.ndarray, "points 2"]:
+        return np.asarray(posterior.moments(x), float)
+
+    def guesses(self, forecast: Float[np.ndarray, "points 2"]) -> np.ndarray:
+        return forecast[:, 0]
+
+    def doubts(self, forecast: Float[np.ndarray, "points 2"]) -> Float[np.ndarray, "points"]:
+        return forecast[:, 1] + 1e-30
+
+    def losses(self, guesses: Sequence, labels: Sequence) -> Float[np.ndarray, "points"]:
+        return np.square(np.asarray(guesses, float) - np.asarray(labels, float))
+
+    def surprises(self, forecast: Float[np.ndarray, "points 2"], labels: Sequence) -> Float[np.ndarray, "points"]:
+        squared = self.losses(forecast[:, 0], labels) / self.doubts(forecast)
+        return squared / (squared + 3**2)  # A half is three standard deviations.
+
+    def error(self, left_out_doubts: np.ndarray, losses: np.ndarray, doubts: np.ndarray, weights: np.ndarray) -> Any:
+        return estimates.root_mean_square(left_out_doubts, losses, doubts, weights)
+
+    def show_error(self, error: float) -> str:
+        return f"{float(f'{error:.3g}'):,g}"
 
     def measure(self, posterior: "Posterior | None", x: Any, truth: Sequence) -> dict[str, float]:
         errors = np.nan if posterior is None else self.predict(posterior, x) - truth

@@ -75,7 +75,9 @@ class State:
     @property
     def posterior(self) -> models.Posterior:
         """The fitted model. It takes points like those of the pool that `init` was given."""
-        return models.Posterior(self.model, self.fitted, self.encode, self.plan.likelihood.codes)
+        return models.Posterior(
+            self.model, self.fitted, self.encode, self.plan.likelihood.codes, self.plan.likelihood.exclusive
+        )
 
     @property
     def is_ready(self) -> Bool[ArrayLike, ""]:

@@ -76,7 +76,9 @@ class Answers:
 
         where = pad(np.ones(len(self.y), bool) if self.where is None else self.where)
         y = pad(self.y, np.nan if self.y.dtype.kind == "f" else -1)
-        outputs = self.outputs or (int(self.classes) if self.y.dtype.kind == "i" else 1)
+        outputs = self.outputs or (
+            self.y.shape[1] if self.y.ndim > 1 else int(self.classes) if self.y.dtype.kind == "i" else 1
+        )
         return Answers(jax.tree.map(pad, self.x), y, where, outputs)
 
     def standardized(self) -> tuple[Any, Any, Any]:

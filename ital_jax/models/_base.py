@@ -143,10 +143,9 @@ class Model(ABC):
 
     def interval(self, state: Any, x: Points, level: float) -> tuple[Float[Any, "points"], Float[Any, "points"]]:
         """The ends of a central interval for a number. By default it is Gaussian, with the samples' moments."""
-        samples = self.samples(jax.random.key(0), state, x)
-        means, variances = samples[..., 0], samples[..., 1]
-        half = jax.scipy.special.ndtri((1 + level) / 2) * (means.var(0) + variances.mean(0)) ** 0.5
-        return means.mean(0) - half, means.mean(0) + half
+        mean, variance = self.moments(state, x).T
+        half = jax.scipy.special.ndtri((1 + level) / 2) * variance**0.5
+        return mean - half, mean + half
 
     def coordinates(self, x: Points) -> Float[Any, "points features"]:
         """Features that need no fit. Equal points have equal coordinates, and the first picks spread out in them."""
@@ -164,6 +163,18 @@ class Model(ABC):
     def worth_asking(self, state: Any, pool: Points) -> Float[Any, "points"] | None:
         """If it is not None, only rows with at least half of the highest value are candidates, while they last."""
         return None
+
+    def left_out(self, state: Any) -> tuple[Any, Float[Any, "answers outputs"]] | None:
+        """The places of some answers, and the prediction of each from the others, if that is quicker than refitting.
+
+        A prediction is log-probabilities, or a number's mean and variance. Places past the labels may be padding.
+        """
+        return None
+
+    def moments(self, state: Any, x: Points) -> Float[Any, "points 2"]:
+        """The mean and the variance of a number. By default they are those of the samples' mixture."""
+        means, variances = jax.numpy.moveaxis(self.samples(jax.random.key(0), state, x), 2, 0)
+        return jax.numpy.stack([means.mean(0), means.var(0) + variances.mean(0)], 1)
 
     def column_weights(self, state: Any) -> dict[str, float]:
         """How much each column matters to the fit, if the model knows. They sum to 1, and the largest comes first."""

@@ -172,10 +172,9 @@ class GaussianProcessRegression(GaussianProcess):
         mean = gp.regression.predict(state.posterior, x)[0]
         return state.offset + state.scale * namespace(mean).asarray(mean)
 
-    def interval(self, state: Any, x: Points, level: float) -> tuple[Any, Any]:
-        deviation = state.scale * gp.regression.predict(state.posterior, x)[1] ** 0.5
-        half, mean = jax.scipy.special.ndtri((1 + level) / 2) * deviation, self.mean(state, x)
-        return mean - half, mean + half
+    def moments(self, state: Any, x: Points) -> Any:
+        variance = state.scale**2 * gp.regression.predict(state.posterior, x)[1]
+        return namespace(variance).stack([self.mean(state, x), variance], 1)
 
     def samples(self, key: PRNGKeyArray, state: Any, x: Points) -> Array:
         means, variances = jnp.moveaxis(

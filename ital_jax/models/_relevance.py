@@ -110,6 +110,9 @@ class WithRelevance(Model):
     def interval(self, state: Fit, x: Placed, level: float) -> tuple[Array, Array]:
         return self.model.interval(state.inner, x.inner, level)
 
+    def moments(self, state: Fit, x: Placed) -> Array:
+        return self.model.moments(state.inner, x.inner)
+
     def coordinates(self, x: Placed) -> Array:
         return x.places.coordinates
 

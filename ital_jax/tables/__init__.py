@@ -1,6 +1,7 @@
 """What each column of a table is, and its values as numbers. The commands and `Learner` share this."""
 
 from ital_jax.tables._cells import MISSING, as_text, by_key, is_missing, key, listed, tidy
+from ital_jax.tables._encoding import read_values
 from ital_jax.tables._kinds import KINDS, Column
 from ital_jax.tables._numbers import NumberFormat, number_format, read_numbers
 from ital_jax.tables._schema import Schema
@@ -18,5 +19,6 @@ __all__ = [
     "listed",
     "number_format",
     "read_numbers",
+    "read_values",
     "tidy",
 ]

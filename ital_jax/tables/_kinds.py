@@ -42,6 +42,11 @@ class Column(NamedTuple):
     date_order: str = "mdy"
     length: int = 0
 
+    @property
+    def counts_rows(self) -> bool:
+        """Whether it only numbers the rows, so that it may be numbered afresh when they are sorted."""
+        return self.reason == "it counts the rows" or key(self.name).startswith(("unnamed:", "index", "row", "#"))
+
 
 def sample(cells: pd.Series) -> pd.Series:
     """Some of the cells that hold a value, from all over the column."""

@@ -18,7 +18,7 @@ from ital_jax.gp.manifold._kernel import (
     view_shares,
 )
 from ital_jax.gp.manifold._posterior import EXACT, Marginals, Posterior, errors, fit, marginals
-from ital_jax.gp.manifold._relevance import Relevance, fit_relevance, prior_relevance, relevance
+from ital_jax.gp.manifold._relevance import Relevance, fit_relevance, prior_relevance, relevance, relevance_before
 from ital_jax.gp.manifold._tuning import FOR_NUMBERS, Tuning
 from ital_jax.gp.manifold._variance import References, batch_by_variance, variance_reduction
 
@@ -50,6 +50,7 @@ __all__ = [
     "marginals",
     "prior_relevance",
     "relevance",
+    "relevance_before",
     "unwarp",
     "variance_reduction",
     "view_shares",

@@ -67,8 +67,17 @@ def relevance(fitted: Relevance, places: Places) -> Float[Array, "points"]:
     """The chance that each point is relevant."""
 
     def block(places: Places, fitted: Relevance) -> Array:
-        chance = places.prior_relevance + matmul(geometry_covariance(places, fitted.answers), fitted.weights)
-        # The noise would leave a row that is known to be irrelevant a chance of a tenth.
-        return jnp.clip((chance - _NOISE) / (1 - _NOISE), 1e-4, 1)
+        correction = matmul(geometry_covariance(places, fitted.answers), fitted.weights)
+        return _without_noise(places.prior_relevance + correction)
 
     return map_blocks(block, places, fitted, size=block_values(1024))
+
+
+def relevance_before(places: Places) -> Float[Array, "points"]:
+    """What `relevance` is before any answer."""
+    return _without_noise(places.prior_relevance)
+
+
+def _without_noise(chance: Array) -> Array:
+    """The noise would leave a row that is known to be irrelevant a chance of a tenth."""
+    return jnp.clip((chance - _NOISE) / (1 - _NOISE), 1e-4, 1)

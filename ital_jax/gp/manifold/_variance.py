@@ -15,7 +15,7 @@ from ital_jax._compile import jit
 from ital_jax._numerics import matmul
 from ital_jax.gp.manifold._geometry import Nodes, anchor
 from ital_jax.gp.manifold._kernel import Fixed, Points, covariance
-from ital_jax.gp.manifold._posterior import Marginals, Posterior, marginals
+from ital_jax.gp.manifold._posterior import Posterior, marginals
 
 
 class References(NamedTuple):
@@ -35,12 +35,11 @@ def _across(posterior: Posterior, x: Points, projection: Array, references: Refe
     return covariance(posterior.hyper, x, references.fixed) - matmul(projection, references.projection.T)
 
 
-def variance_reduction(
-    posterior: Posterior, x: Points, references: References
-) -> tuple[Float[Array, "points"], Marginals]:
-    """The variance that each point's label would explain at the references, and the prediction at the points."""
+@jit()
+def variance_reduction(posterior: Posterior, x: Points, references: References) -> Float[Array, "points"]:
+    """The variance that each point's label would explain at the references."""
     at, projection = marginals(posterior, x)
-    return _explained(_across(posterior, x, projection, references), at.deviation**2, references.importance), at
+    return _explained(_across(posterior, x, projection, references), at.deviation**2, references.importance)
 
 
 @jit("n")

@@ -1,21 +1,23 @@
 """The default model's pure functions: its fit, its predictions and its criterion."""
 
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
+import jax
 import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Bool, Float, PRNGKeyArray
 
-from ital_jax import trees
+from ital_jax import parallel, trees
 from ital_jax._blocks import block_values, map_blocks
 from ital_jax._compile import jit
-from ital_jax._eager import namespace, take_rows
+from ital_jax._eager import count_rows, is_traced, namespace, take_rows
 from ital_jax.gp import manifold
 from ital_jax.gp.manifold import Points, Tuning
 from ital_jax.models._default._heads import Opinions
 
 _JUDGED = 512  # the most labels whose evidence is weighed
-_BLOCK = 1024
+BLOCK = 1024  # rows that are predicted at once
 
 
 class Pool(NamedTuple):
@@ -48,27 +50,33 @@ class Predictor(NamedTuple):
 
 def fit(
     key: PRNGKeyArray, pool: Pool, kind: Any, x: Points, y: Any, where: Any, outputs: int, tuning: Tuning
-) -> tuple[Predictor, Opinions]:
-    """The predictor for the labels in `where`, which come first, and its opinions of labels that it has not seen.
+) -> tuple[Predictor, Opinions, Float[Array, "references"]]:
+    """The predictor for the labels in `where`, which come first; its opinions of them when each is left out; and its
+    doubt at the references.
 
     The parts are compiled apart, since each depends on only some of the sizes.
     """
     targets, tree_targets, weight = _targets(kind, y, where, outputs)
-    judged = take_rows((x, _on_host(targets), where), slice(_JUDGED))
-    hyper = manifold.learn(pool.kernel, pool.layout, *judged, weight, tuning, kind.warped)
+    targets = _on_host(targets)
+    # Columns of zeros change nothing, and let most numbers of classes share one compilation.
+    wide = namespace(targets).pad(targets[:_JUDGED], ((0, 0), (0, max(32 - targets.shape[1], 0) * (not kind.warped))))
+    x_judged, judged = take_rows((x, where), slice(_JUDGED))
+    hyper = manifold.learn(pool.kernel, pool.layout, x_judged, wide, judged, weight, tuning, kind.warped)
     if kind.warped:
         targets = tree_targets = manifold.warp(targets, hyper.power)
     gp, left_out = manifold.fit(pool.kernel, hyper, x, targets, where)
     boosted, out_of_fold = None, np.zeros((len(y), 0), np.float32)
-    if pool.splittable is not None and outputs <= 32:
+    if pool.splittable is not None and kind.slopes and outputs <= 32:
         size = {"rounds": 40, "depth": 4, "rate": tuning.tree_rate}
         if len(y) > 1024:
             size = {"rounds": 150, "depth": 6, "rate": tuning.tree_rate / 2}
-        # Trees are quick to grow and slow to compile, so all small sets share one size.
-        padded = take_rows((x.values, _on_host(tree_targets)), np.arange(max(len(y), _JUDGED)) % len(y))
+        # Trees are quick to grow and slow to compile, so they skip one of the sizes.
+        padded = take_rows((x.values, _on_host(tree_targets)), np.arange(512 if len(y) == 256 else len(y)) % len(y))
         boosted, out_of_fold = trees.fit(key, *padded, where.sum(), _odds(hyper, pool), kind.slopes, ridge=0.7, **size)
-    opinions = Opinions(left_out, _on_host(out_of_fold)[: min(len(y), manifold.EXACT)])
-    return Predictor(gp, boosted, _calibrate(kind, gp, pool, opinions, tree_targets, where, tuning)), opinions
+    unseen = Opinions(left_out, _on_host(out_of_fold)[: min(len(y), manifold.EXACT)])
+    at_references = by_blocks(opinions, (gp, boosted), pool.references.points)
+    head, doubt = _calibrate(kind, unseen, tree_targets, where, at_references, pool.is_target, hyper.power, tuning)
+    return Predictor(gp, boosted, head), unseen, doubt
 
 
 def _on_host(values: Array) -> Any:
@@ -92,32 +100,51 @@ def _odds(hyper: manifold.Hyperparameters, pool: Pool) -> Array:
 
 @jit("kind")
 def _calibrate(
-    kind: Any, gp: manifold.Posterior, pool: Pool, left_out: Opinions, truth: Array, where: Array, tuning: Tuning
-) -> Any:
-    if kind.warped:
-        return kind.calibrated(left_out, truth, where, gp.hyper.power, tuning)
-    means = manifold.marginals(gp, pool.references.points)[0].mean
-    return kind.calibrated(left_out, truth, where, means.mean(0, where=pool.is_target[:, None]), tuning)
+    kind: Any,
+    unseen: Opinions,
+    truth: Array,
+    where: Array,
+    at: Opinions,
+    is_target: Array,
+    power: Array,
+    tuning: Tuning,
+) -> tuple[Any, Array]:
+    claims = at.gp.mean.mean(0, where=is_target[:, None])
+    head = kind.calibrated(unseen, truth, where, power if kind.warped else claims, tuning)
+    return head, head.doubt(at, tuning)[0]
 
 
-def _tree_scores(predictor: Predictor, x: Points) -> Array:
-    return x.values[:, :0] if predictor.trees is None else trees.predict(predictor.trees, x.values)
+def by_blocks(function: Callable[..., Any], state: Any, x: Any, *shared: Any) -> Any:
+    """`function(state, x, *shared)` on blocks of one size, so that no number of points needs its own compilation."""
+    if is_traced(state, x, shared):
+        return map_blocks(
+            lambda x, state, shared: function(state, x, *shared), x, state, shared, size=block_values(BLOCK)
+        )
+    count, size = count_rows(x), block_values(BLOCK) * jax.local_device_count()
+    x, sharded = jax.tree.map(np.asarray, x), parallel.shard(function, 1, axis=0)
+    blocks = (take_rows(x, np.arange(start, start + size) % count) for start in range(0, count, size))
+    parts = [sharded(state, block, *shared) for block in blocks]
+    return jax.tree.map(lambda *blocks: namespace(blocks).concatenate(blocks)[:count], *parts)
 
 
 @jit()
-def opinions(predictor: Predictor, x: Points) -> Opinions:
+def opinions(members: tuple[manifold.Posterior, trees.Trees | None], x: Points) -> Opinions:
     """What the GP and the trees say of these points."""
+    gp, boosted = members
+    return Opinions(
+        manifold.marginals(gp, x)[0], x.values[:, :0] if boosted is None else trees.predict(boosted, x.values)
+    )
 
-    def block(x: Points, predictor: Predictor) -> Opinions:
-        return Opinions(manifold.marginals(predictor.gp, x)[0], _tree_scores(predictor, x))
 
-    return map_blocks(block, x, predictor, size=block_values(_BLOCK))
-
-
-@jit()
 def predict(predictor: Predictor, x: Points) -> Float[Array, "points outputs"]:
     """The head's prediction."""
-    return predictor.head.predict(opinions(predictor, x))
+    return decide(predictor.head, opinions(predictor[:2], x))
+
+
+@jit()
+def decide(head: Any, opinions: Opinions) -> Float[Array, "points outputs"]:
+    """The head's prediction from these opinions."""
+    return head.predict(opinions)
 
 
 @jit("n")
@@ -125,34 +152,29 @@ def samples(key: PRNGKeyArray, predictor: Predictor, node_root: Array, x: Points
     """The head's prediction under `n` draws of the GP's errors."""
     errors = manifold.errors(key, predictor.gp, node_root, x, n * predictor.gp.weights.shape[1])
     errors = errors.reshape(len(errors), n, -1).swapaxes(0, 1)
-    return predictor.head.samples(opinions(predictor, x), errors, predictor.gp.hyper.noise)
+    return predictor.head.samples(opinions(predictor[:2], x), errors, predictor.gp.hyper.noise)
+
+
+def covariance_only(gp: manifold.Posterior) -> manifold.Posterior:
+    """The posterior without its mean, so that what needs only its covariance compiles once for any outputs."""
+    return gp._replace(weights=np.zeros((len(gp.root), 0), np.float32))
 
 
 @jit()
-def references(predictor: Predictor, relevance: manifold.Relevance, pool: Pool, tuning: Tuning) -> manifold.References:
-    """The references, each as important as it is relevant and in doubt."""
+def references(gp: manifold.Posterior, chance: Array, doubt: Array, pool: Pool) -> manifold.References:
+    """The references, each as important as it is in doubt and likely to be relevant."""
     points = pool.references.points
-    at, projection = manifold.marginals(predictor.gp, points)
-    chance = manifold.relevance(relevance, points.places)
     # A target point counts in full, unless the answers have shown its neighbourhood to be irrelevant.
-    prior = jnp.maximum((points.places.prior_relevance - 0.1) / 0.9, 1e-4)
-    kept = jnp.minimum(chance / prior, 1) ** 2
+    kept = jnp.minimum(chance / manifold.relevance_before(points.places), 1) ** 2
     weights = pool.is_real * kept * jnp.where(pool.is_target, 2, chance)
-    doubt = predictor.head.doubt(Opinions(at, _tree_scores(predictor, points)), tuning)[0]
-    return manifold.References(pool.references, weights * doubt / weights.sum(), projection)
+    return manifold.References(pool.references, weights * doubt / weights.sum(), manifold.marginals(gp, points)[1])
 
 
-@jit()
-def worth(predictor: Predictor, relevance: manifold.Relevance, x: Points, tuning: Tuning) -> Float[Array, "points"]:
+def worth(predictor: Predictor, x: Points, relevance: manifold.Relevance, tuning: Tuning) -> Float[Array, "points"]:
     """What a candidate's reduction of variance is multiplied by: its chance of being relevant, and its own doubt."""
-    return manifold.relevance(relevance, x.places) * predictor.head.doubt(opinions(predictor, x), tuning)[1]
+    return _worth(predictor.head, opinions(predictor[:2], x), manifold.relevance(relevance, x.places), tuning)
 
 
 @jit()
-def reduction(gp: manifold.Posterior, x: Points, references: manifold.References) -> Float[Array, "points"]:
-    """`manifold.variance_reduction`, a block at a time."""
-
-    def block(x: Points, gp: manifold.Posterior, references: manifold.References) -> Array:
-        return manifold.variance_reduction(gp, x, references)[0]
-
-    return map_blocks(block, x, gp, references, size=block_values(_BLOCK) // 4)
+def _worth(head: Any, at: Opinions, chance: Array, tuning: Tuning) -> Array:
+    return chance * head.doubt(at, tuning)[1]

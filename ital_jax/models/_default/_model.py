@@ -11,20 +11,21 @@ import numpy as np
 from jaxtyping import Array, PRNGKeyArray
 
 from ital_jax import parallel, select
-from ital_jax._blocks import block_values, round_up
+from ital_jax._blocks import round_up
 from ital_jax._eager import count_rows, is_traced, namespace, take_rows
 from ital_jax.gp import manifold
-from ital_jax.models._answers import Answers, padded_classes, padded_size
+from ital_jax.models._answers import Answers, padded_size
 from ital_jax.models._base import Model, Prepared, Setting
 from ital_jax.models._default import _inference
 from ital_jax.models._default._columns import MEASURED, Scaler, blocks_of, fit_scaler
 from ital_jax.models._default._heads import HEADS, Opinions
+from ital_jax.models._default._inference import by_blocks, covariance_only
 from ital_jax.models._geometry import MOST_TARGETS, Geometry, build_geometry, describe_images
 from ital_jax.models._relevance import learn_relevance
 
 _REFERENCES = 768  # points of the target, and rows of the pool that stand in for more of it
 _FEWEST = 128  # rows to which answers are padded
-_BLOCK = 1024  # rows that are predicted at once
+_WIDTHS = (2, 10, 32, 128, 1024)  # to which the classes are padded
 
 
 class Fit(NamedTuple):
@@ -67,7 +68,7 @@ class Manifold(Model):
     setting: Setting = Setting()
     pool: Any = field(default=None, repr=False)  # What `prepare` has learnt.
 
-    tasks = ("classification", "regression")
+    tasks = ("classification", "regression", "multilabel")
     starts_cold = ("ual",)
     most_answers = 100_000
     traceable = True
@@ -75,7 +76,7 @@ class Manifold(Model):
 
     @property
     def criteria(self) -> dict[str, Callable[..., Array]]:
-        return {"ual": self._ual} | ({"margin": self._margin} if self.setting.task == "classification" else {})
+        return {"ual": self._ual}
 
     @property
     def batches(self) -> dict[str, Callable[..., Array]]:
@@ -114,42 +115,43 @@ class Manifold(Model):
         # them are a random sample.
         order = xp.lexsort((select.row_hashes(answers.x.values), ~answers.labelled, ~answers.where))
         answers = take_rows(answers, order)
-        y, offset, scale = answers.standardized() if self.setting.task == "regression" else (answers.y, 0, 1)
-        kind, outputs = (
-            HEADS[self.setting.task],
-            padded_classes(answers.outputs if answers.outputs <= 2 else max(answers.outputs, 10)),
-        )
+        y, offset, scale = answers.standardized() if HEADS[self.setting.task].warped else (answers.y, 0, 1)
+        kind, outputs = HEADS[self.setting.task], next(width for width in _WIDTHS if width >= answers.outputs)
+        y = xp.pad(y, ((0, 0), (0, outputs - y.shape[1]))) if y.ndim > 1 else y  # A set has a column for each class.
         size = len(y) if is_traced(answers) else max(padded_size(answers.labelled.sum()), _FEWEST)
         labelled = take_rows((answers.x, y, answers.labelled), slice(size))
-        predictor, left_out = _inference.fit(key, self.pool, kind, *labelled, outputs, self.tuning)
+        predictor, left_out, doubt = _inference.fit(key, self.pool, kind, *labelled, outputs, self.tuning)
         if not (self.setting.has_target or is_traced(answers)) and answers.labelled.sum() == answers.count:
             answers = take_rows(answers, slice(_FEWEST))  # All is relevant, as was expected, so any few will do.
         relevance = learn_relevance(self.pool.kernel, answers.x.places, answers)
-        references = _inference.references(predictor, relevance, self.pool, self.tuning)
+        chance = by_blocks(manifold.relevance, relevance, self.pool.references.points.places)
+        references = _inference.references(covariance_only(predictor.gp), chance, doubt, self.pool)
         return Fit(predictor, relevance, references, left_out, order[: len(left_out.trees)], offset, scale)
 
     def log_probs(self, state: Fit, x: manifold.Points) -> Array:
-        return _by_blocks(_inference.predict, state.predictor, x)
+        return by_blocks(_inference.predict, state.predictor, x)
+
+    def moments(self, state: Fit, x: manifold.Points) -> Any:
+        return self._in_units(state, by_blocks(_inference.predict, state.predictor, x))
 
     def mean(self, state: Fit, x: manifold.Points) -> Any:
-        return state.offset + state.scale * _by_blocks(_inference.predict, state.predictor, x)[:, 0]
+        return self.moments(state, x)[:, 0]
+
+    def left_out(self, state: Fit) -> tuple[Any, Any]:
+        return state.order, self._in_units(state, _inference.decide(state.predictor.head, state.left_out))
 
     def interval(self, state: Fit, x: manifold.Points, level: float) -> tuple[Any, Any]:
-        at, z = _by_blocks(_inference.opinions, state.predictor, x), jax.scipy.special.ndtri((1 + level) / 2)
+        at, z = by_blocks(_inference.opinions, state.predictor[:2], x), jax.scipy.special.ndtri((1 + level) / 2)
         low, high = (state.predictor.head.quantile(at, side * z) for side in (-1, 1))
         xp = namespace(low)
         return state.offset + state.scale * xp.asarray(low), state.offset + state.scale * xp.asarray(high)
 
     def relevance(self, state: Fit, x: manifold.Points) -> Array:
-        return _by_blocks(manifold.relevance, state.relevance, x.places)
+        return by_blocks(manifold.relevance, state.relevance, x.places)
 
     def samples(self, key: PRNGKeyArray, state: Fit, x: manifold.Points) -> Array:
-        samples = parallel.shard(_inference.samples, 3, axis=0, out_axis=1)(
-            key, state.predictor, self._node_root, x, self.draws
-        )
-        if self.setting.task != "regression":
-            return samples
-        return jnp.stack([state.offset + state.scale * samples[..., 0], state.scale**2 * samples[..., 1]], -1)
+        draw = parallel.shard(_inference.samples, 3, axis=0, out_axis=1)
+        return self._in_units(state, draw(key, state.predictor, self._node_root, x, self.draws))
 
     def coordinates(self, x: manifold.Points) -> Any:
         return x.values
@@ -168,27 +170,30 @@ class Manifold(Model):
             weights[block.name] = weights.get(block.name, 0) + share
         return dict(sorted(weights.items(), key=lambda item: -item[1]))
 
+    def _in_units(self, state: Fit, prediction: Any) -> Any:
+        """A number's mean and variance in the labels' own units. Log-probabilities stay as they are."""
+        if not HEADS[self.setting.task].warped:
+            return prediction
+        xp = namespace(state, prediction)
+        mean, variance = xp.moveaxis(xp.asarray(prediction), -1, 0)
+        return xp.stack([state.offset + state.scale * mean, state.scale**2 * variance], -1)
+
     @cached_property
     def _node_root(self) -> Array:
         return jnp.linalg.cholesky(self.pool.kernel + 1e-4 * jnp.eye(len(self.pool.kernel)))
 
     def _ual(self, state: Fit, pool: manifold.Points, target: Any) -> Array:
-        return self._worth(state, pool) * _by_blocks(_inference.reduction, state.predictor.gp, pool, state.references)
+        gp = covariance_only(state.predictor.gp)
+        return self._worth(state, pool) * by_blocks(manifold.variance_reduction, gp, pool, state.references)
 
     def _worth(self, state: Fit, pool: manifold.Points) -> Array:
-        return _by_blocks(
-            lambda predictor, x: _inference.worth(predictor, state.relevance, x, self.tuning), state.predictor, pool
-        )
-
-    def _margin(self, state: Fit, pool: manifold.Points, target: Any) -> Array:
-        top = jax.lax.top_k(jnp.exp(self.log_probs(state, pool)), 2)[0]
-        return top[:, 1] - top[:, 0]
+        return by_blocks(_inference.worth, state.predictor, pool, state.relevance, self.tuning)
 
     def _batch(self, state: Fit, pool: manifold.Points, target: Any, n: int, where: Any) -> Array:
         count, xp = count_rows(pool), namespace(state, pool, where)
-        rows = np.arange(round_up(count, _BLOCK))
+        rows = np.arange(round_up(count, _inference.BLOCK))
         pool, where = take_rows(pool, rows % count), xp.asarray(where)[rows % count] & (rows < count)
-        gp, worth = state.predictor.gp, self._worth(state, pool)
+        gp, worth = covariance_only(state.predictor.gp), self._worth(state, pool)
         return manifold.batch_by_variance(self.pool.kernel, gp, pool, state.references, worth, n, where)
 
 
@@ -198,15 +203,3 @@ def _encode(geometry: Geometry, scaler: Scaler, x: Any) -> manifold.Points:
 
 def _describe_and_encode(describe: Callable, geometry: Geometry, scaler: Scaler, x: Any) -> manifold.Points:
     return _encode(geometry, scaler, describe(x))
-
-
-def _by_blocks(function: Callable[..., Any], state: Any, x: Any, *shared: Any) -> Any:
-    """`function(state, x, *shared)` on blocks of one size, so that no number of points needs its own compilation."""
-    if is_traced(state, x):
-        return function(state, x, *shared)
-    count, size = count_rows(x), block_values(_BLOCK) * jax.local_device_count()
-    x, sharded = jax.tree.map(np.asarray, x), parallel.shard(function, 1, axis=0)
-    parts = [
-        sharded(state, take_rows(x, np.arange(start, start + size) % count), *shared) for start in range(0, count, size)
-    ]
-    return jax.tree.map(lambda *blocks: np.concatenate(blocks)[:count], *parts)
