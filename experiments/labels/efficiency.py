@@ -3,48 +3,34 @@
 A saving is the geometric mean of the best peer's calls over ours, to its accuracies after 20, 40 and 60 calls.
 """
 
-from functools import cache, partial
+from functools import cache
 
 import numpy as np
 
 from experiments.common import figure, publish, save, stored
 from experiments.labels.efficiency_peers import peers
 from experiments.labels.efficiency_tasks import CALLS, RELEVANT, make
-from ital_jax import IRRELEVANT, Learner, models, simulate
+from experiments.labels.tables import checkpoint
+from ital_jax import IRRELEVANT, Learner, simulate
 
-SEEDS, ABLATION_SEEDS = 10, 5
-
-
-class Unaware(models.Manifold):
-    """Takes every row for relevant, and throws irrelevant answers away, as the thesis does."""
-
-    def prepare(self, pool, target):
-        prepared = super().prepare(pool, target)
-        prepared.pool[:, -1] = 1
-        return prepared
-
-    def fit(self, key, answers):
-        return super().fit(key, answers.relevant())
+SEEDS = 5
 
 
-ABLATIONS = {
-    "our model, margin": {"criterion": "margin"},
-    "our model, EPIG on 1,000 candidates": {"criterion": "epig", "candidates": 1000},
-    "our model, random": {"criterion": "random"},
-    "no model of the candidate's relevance": {"model": Unaware()},
-    "no graph in the kernel": {"model": models.Manifold(shares=(0.0,))},
-}
-
-
-def ours(name, dirty, variant, seed):
+def ours(name, dirty, seed):
     task = make(name, dirty, seed)
-    learner = Learner(task.pool, task.target, seed=seed, **ABLATIONS.get(variant, {}))
-    accuracy = simulate(learner, task.answers, task.x_test, task.y_test, CALLS)["accuracy"].tolist()
-    return {"accuracy": accuracy, "relevant": 1 - list(learner.answers.values()).count(IRRELEVANT) / CALLS}
+    learner, accuracy, checks = Learner(task.pool, task.target, seed=seed), [], {}
+    for calls in (20, 40, CALLS):
+        accuracy += simulate(learner, task.answers, task.x_test, task.y_test, calls)["accuracy"].tolist()[-20:]
+        checks[calls] = checkpoint(learner, task.x_test, task.y_test)
+    return {
+        "accuracy": accuracy,
+        "relevant": 1 - list(learner.answers.values()).count(IRRELEVANT) / CALLS,
+        "picked": checks,
+    }
 
 
-def our_curves(name, dirty, variant="defaults", field="accuracy", seeds=SEEDS):
-    return np.array([stored(ours, name, dirty, variant, seed)[field] for seed in range(seeds)])
+def our_curves(name, dirty):
+    return np.array([stored(ours, name, dirty, seed)["accuracy"] for seed in range(SEEDS)])
 
 
 @cache
@@ -98,25 +84,6 @@ def compare(dirty):
     save(f"efficiency_{kind}", axes)
 
 
-def ablate():
-    runs = partial(our_curves, seeds=ABLATION_SEEDS)
-    for variant in ("defaults", *ABLATIONS):
-        curves = np.array([runs(name, True, variant) for name in RELEVANT]).mean(0)
-        row = {"variant": variant}
-        for calls in (10, 20, 60):
-            row[f"accuracy at {calls}"] = (
-                f"{curves[:, calls - 1].mean():.1%} ± {curves[:, calls - 1].std(ddof=1) / ABLATION_SEEDS**0.5:.1%}"
-            )
-        whole = [savings(runs(name, True, variant), best_peer(name, True, False)[1]) for name in RELEVANT]
-        relevant = np.mean([runs(name, True, variant, "relevant") for name in RELEVANT])
-        yield row | {"relevant": f"{relevant:.0%}", "saving, whole pool": show(np.prod(whole, 0) ** (1 / len(whole)))}
-
-
 if __name__ == "__main__":
     compare(dirty=True)
     compare(dirty=False)
-    publish(
-        "efficiency_ablation",
-        list(ablate()),
-        f"The mean over the six dirty pools ± its standard error over {ABLATION_SEEDS} seeds.",
-    )

@@ -44,17 +44,19 @@ class Projection(NamedTuple):
         return (values if self.basis is None else values @ self.basis) / xp.asarray(self.distance, np.float32)
 
 
-def project(pool: Shaped[Any, "points ..."], components: int | None = None, scaled: bool = False) -> Projection:
+def project(
+    pool: Shaped[Any, "points ..."], components: int | None = None, scaled: bool = False, used: Any = True
+) -> Projection:
     """Centre and scale each column, or all pixels alike, and keep at most `components` principal components.
 
-    With `scaled`, the columns keep their sizes relative to each other.
+    With `scaled`, the columns keep their sizes relative to each other. `used` marks the columns that count.
     """
     xp, rows = namespace(pool), np.sort(np.random.default_rng(0).permutation(len(pool))[:_SAMPLE])
     sample = xp.asarray(pool)[rows].reshape(len(rows), -1).astype(xp.result_type(pool.dtype, np.float32))
     unit = xp.ones(sample.shape[1], np.float32)
     if not scaled:
         unit *= xp.where(sample.std() > 0, sample.std(), 1) if pool.ndim > 2 else column_units(sample)
-    projection = Projection(xp.median(sample, 0), unit.astype(np.float32))
+    projection = Projection(xp.median(sample, 0), xp.where(used, unit, np.inf).astype(np.float32))
     points = projection(sample)
     points -= points.mean(0)
     if components is not None and components < points.shape[1]:

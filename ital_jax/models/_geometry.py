@@ -11,7 +11,7 @@ from ital_jax import features
 from ital_jax._eager import is_traced, namespace
 from ital_jax.gp import manifold
 
-COMPONENTS = 40
+_COMPONENTS = 40  # Text gets twice as many, as its classes are often many and alike.
 MOST_TARGETS = 512  # of the target's points that become nodes
 _CHUNK = 65_536
 
@@ -33,7 +33,7 @@ class Geometry(NamedTuple):
         coordinates, nearest, weights = self.graph._replace(kernel=self.kernel).place(self.project(x))
         xp = namespace(coordinates, self)
         chance = (weights * xp.asarray(self.prior_relevance)[nearest]).sum(1) / weights.sum(1)
-        coordinates = xp.pad(coordinates, ((0, 0), (0, COMPONENTS - coordinates.shape[1])))
+        coordinates = xp.pad(coordinates, ((0, 0), (0, -coordinates.shape[1] % _COMPONENTS)))
         return manifold.Places(coordinates, nearest, weights.astype(np.float32), chance.astype(np.float32))
 
 
@@ -47,7 +47,11 @@ def build_geometry(pool: Any, target: Any, nodes: int, setting: Any) -> Geometry
     pool, target, random = np.asarray(pool), np.asarray(target), np.random.default_rng(0)
     some_target = target[random.permutation(len(target))[: min(MOST_TARGETS, nodes // 2)]]
     some_pool = pool[random.permutation(len(pool))[: nodes - len(some_target)]]
-    project = features.project(pool, COMPONENTS, scaled=bool(setting.blocks))
+    kinds = np.repeat([block.kind for block in setting.blocks], [block.width for block in setting.blocks]).astype(str)
+    # A text's embedding says better than its words which texts are alike, so where there is one, the words stay out.
+    used = ~((kinds == "words") & ("text" in kinds)) if len(kinds) == pool.shape[1] else True
+    components = _COMPONENTS * (1 + ("text" in kinds or "words" in kinds))
+    project = features.project(pool, components, scaled=bool(setting.blocks), used=used)
     points = np.vstack([project(some_target), project(some_pool)])
     first, node_of = np.unique(points.round(4), axis=0, return_index=True, return_inverse=True)[1:]
     graph = features.neighbour_graph(points[first])

@@ -17,7 +17,7 @@ from ital_jax.gp.manifold._kernel import (
     covariance,
     view_shares,
 )
-from ital_jax.gp.manifold._posterior import EXACT, Marginals, Posterior, errors, fit, marginals
+from ital_jax.gp.manifold._posterior import EXACT, Marginals, Posterior, errors, fit, inverse_root, marginals
 from ital_jax.gp.manifold._relevance import Relevance, fit_relevance, prior_relevance, relevance, relevance_before
 from ital_jax.gp.manifold._tuning import FOR_NUMBERS, Tuning
 from ital_jax.gp.manifold._variance import References, batch_by_variance, variance_reduction
@@ -46,6 +46,7 @@ __all__ = [
     "fit",
     "fit_relevance",
     "geometry_covariance",
+    "inverse_root",
     "learn",
     "marginals",
     "prior_relevance",

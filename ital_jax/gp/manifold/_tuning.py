@@ -22,6 +22,8 @@ class Tuning(NamedTuple):
         tree_weight: The trees' prior share of the prediction. It has to be high, and firmly held, as the GP's left-out
             predictions flatter a kernel that has seen those labels: 0.4, loosely held, cost 0.2 points.
         tree_rate: The share of each boosting step that is taken. From 0.15 to 0.6 made no difference.
+        ridge_weight: The prior factor of the ridge regression with few labels. On penguins labelled down a sorted file,
+            0 gave 80%, 8 gave 94% and 16 gave 98%; on `churn`, 8 cost 2.5 points unless left-out labels may lower it.
         margin_focus: How strongly picks keep to the boundary once each class has about ten labels. From 2 to 30, runs
             differed by less than their noise, with 8 ahead by 0.8 points up to 100 labels.
     """
@@ -35,6 +37,7 @@ class Tuning(NamedTuple):
     sharpness: float = 4.5
     tree_weight: float = 0.7
     tree_rate: float = 0.35
+    ridge_weight: float = 10.0
     margin_focus: float = 6.0
 
 

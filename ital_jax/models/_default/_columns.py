@@ -17,6 +17,7 @@ _KNOTS = 65  # the quantiles from which ranks are interpolated
 _SAMPLE = 4096
 _CLIP = 6.0
 _SPAN = 1.5  # between the values of a yes-or-no column
+_WORDS = 1.6  # Beside an embedding, the words start this many times smaller, until the labels speak for them.
 MEASURED = ("number", "date")
 
 
@@ -67,6 +68,7 @@ def fit_scaler(pool: Float[np.ndarray, "points given"], blocks: tuple[Block, ...
             unit[part] = np.sqrt(2) / _SPAN
         elif block.kind not in MEASURED:
             unit[part] = np.sqrt(sample[:, part].var(0).sum()) or 1
+            unit[part] *= _WORDS if block.kind == "words" and any(other.kind == "text" for other in blocks) else 1
         elif len(distinct := np.unique(sample[:, start])) <= 2:
             unit[start] = np.ptp(distinct) / _SPAN or 1
         else:  # Wild values must move neither the centre nor the scale.

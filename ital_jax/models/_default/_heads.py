@@ -18,14 +18,16 @@ from ital_jax.gp.manifold import Marginals, Tuning
 Outputs = Float[Array, "points outputs"]
 Mask = Bool[Array, "points"]
 
+_SPREADS = np.float32([0.6, 0.25, 1.0])  # of the log factors of the GP, the trees and the ridge regression
 _GUMBEL = 1.28  # A softmax is the argmax under Gumbel noise, which has this deviation.
 
 
 class Opinions(NamedTuple):
-    """What the GP and the trees say of some points."""
+    """What the GP says of some points; and on tables, the trees and a plain ridge regression. Else those are empty."""
 
     gp: Marginals
     trees: Outputs
+    ridge: Outputs
 
 
 def _ramp(count: Array, half: float) -> Array:
@@ -39,7 +41,10 @@ def _grid_mean(log_weights: Array, values: Array) -> Array:
 
 
 class ClassHead(NamedTuple):
-    """The logits are `gp` times the GP's z-scores, plus `trees` times the trees' scores.
+    """The logits are `gp` times the GP's z-scores, plus `trees` and `ridge` times those opinions.
+
+    The ridge regression weighs all columns alike. It decides where a few labels fit several explanations, and the learnt
+    kernel has bet on one.
 
     Attributes:
         seen: The classes that have a label.
@@ -51,6 +56,7 @@ class ClassHead(NamedTuple):
     offsets: Float[Array, "outputs"]
     gp: Float[Array, ""]
     trees: Float[Array, ""]
+    ridge: Float[Array, ""]
     temperature: Float[Array, ""]
     count: Float[Array, ""]
 
@@ -72,21 +78,26 @@ class ClassHead(NamedTuple):
         offsets = claims * seen.sum() / jnp.maximum(count, 1)
         z, possible = left_out.gp.mean / left_out.gp.deviation[:, None], counts - truth > 0
         has_others = (possible & (truth > 0)).any(1)
+        on_table = bool(left_out.trees.shape[1])
         steps = np.linspace(-3, 3, 13, dtype=np.float32)
-        grid = jnp.stack(jnp.meshgrid(steps, steps[::2] if left_out.trees.shape[1] else steps[6:7]), -1).reshape(-1, 2)
-        scores = left_out.trees if left_out.trees.shape[1] else 0
+        axes = (
+            (steps, steps[2:-2:2], np.arange(-5, 2, dtype=np.float32) * 0.75)
+            if on_table
+            else (steps, steps[6:7], steps[6:7])
+        )
+        grid, share = np.stack(np.meshgrid(*axes), -1).reshape(-1, 3), tuning.tree_weight * _ramp(count, 30) * on_table
+        centre = jnp.stack([tuning.sharpness * (1 - share), share, tuning.ridge_weight * (1 - _ramp(count, 80))])
 
-        def factors(step: Array) -> tuple[Array, Array]:
-            share = tuning.tree_weight * _ramp(count, 30) * bool(left_out.trees.shape[1])
-            return tuning.sharpness * (1 - share) * jnp.exp(step[0] * 0.6), share * jnp.exp(step[1] * 0.25)
+        def logits_at(step: Array) -> Outputs:
+            gp, boosted, ridge = centre * jnp.exp(step * _SPREADS)
+            return gp * z + (boosted * left_out.trees + ridge * left_out.ridge if on_table else 0)
 
         def fit(step: Array) -> Array:
-            gp, boosted = factors(step)
-            log_probs = jax.nn.log_softmax(gp * z + boosted * scores, where=seen)
+            log_probs = jax.nn.log_softmax(logits_at(step), where=seen)
             return log_probs.sum(where=(truth > 0) & has_others[:, None]) - (step**2).sum() / 2
 
-        gp, boosted = factors(_grid_mean(jax.lax.map(fit, grid), grid))
-        logits = jnp.where(possible, gp * z + boosted * scores, -1e9)
+        best = _grid_mean(jax.lax.map(fit, grid), jnp.asarray(grid))
+        logits = jnp.where(possible, logits_at(best), -1e9)
         right = (jnp.take_along_axis(truth, logits.argmax(1)[:, None], 1)[:, 0] > 0) & has_others
         # A class's only label stands for the classes that have none yet, once there are enough labels to tell.
         weights = where * jnp.where(has_others, 1, _ramp(count, 50))
@@ -98,11 +109,14 @@ class ClassHead(NamedTuple):
         steps = jnp.linspace(-3, 6, 37)
         temperature = jnp.exp(0.4 * _grid_mean(jax.lax.map(honesty, steps), steps))
         temperature *= 1 + 20 / (count + 60)  # The left-out labels did help to choose the kernel.
-        return cls(seen, offsets, gp, boosted, temperature, count)
+        # With many classes of few labels, each left-out label is far from the rest, and cannot show how often a row that
+        # is near a label still has another class. On `banking77`, confidence was 10 to 18 points too high without this.
+        temperature *= 1 + 0.45 * _ramp(seen.sum(), 25) * (1 - _ramp(count / jnp.maximum(seen.sum(), 1), 5))
+        return cls(seen, offsets, *(centre * jnp.exp(best * _SPREADS)), temperature, count)
 
     def _logits(self, at: Opinions) -> Outputs:
         z = (at.gp.mean - self.offsets) / at.gp.deviation[:, None]
-        return self.gp * z + (self.trees * at.trees if at.trees.shape[1] else 0)
+        return self.gp * z + (self.trees * at.trees + self.ridge * at.ridge if at.trees.shape[1] else 0)
 
     def predict(self, at: Opinions) -> Outputs:
         """Log-probabilities."""
@@ -117,11 +131,14 @@ class ClassHead(NamedTuple):
 
         Both grow with the chance that two draws of its label differ. As labels arrive, that chance is trusted more.
         """
-        sharp = tuning.sharpness / (self.gp + tuning.sharpness * self.trees)
+        sharp = tuning.sharpness / (self.gp + tuning.sharpness * self.trees + self.ridge * bool(at.ridge.shape[1]) / 2)
         probs = jax.nn.softmax(self._logits(at) * sharp, where=self.seen)
         doubt = jnp.where(self.seen.sum() > 1, jnp.maximum(1 - (probs * probs).sum(1), 0.01), 1)
         top = jax.lax.top_k(jnp.where(self.seen, self._logits(at), -30), 2)[0]
         late = _ramp(self.count / jnp.maximum(self.seen.sum(), 2), 10) * (self.seen.sum() > 1)
+        # While there are many classes with few labels each, a typical row teaches more than a doubtful one.
+        trust = 1 - _ramp(self.seen.sum(), 15) * (1 - late)
+        doubt, late = doubt**trust, late * trust
         return doubt, jnp.sqrt(doubt) * jnp.exp(jnp.maximum(tuning.margin_focus * late * (top[:, 1] - top[:, 0]), -40))
 
 

@@ -12,11 +12,13 @@ from ital_jax import parallel, trees
 from ital_jax._blocks import block_values, map_blocks
 from ital_jax._compile import jit
 from ital_jax._eager import count_rows, is_traced, namespace, take_rows
+from ital_jax._numerics import matmul
 from ital_jax.gp import manifold
 from ital_jax.gp.manifold import Points, Tuning
 from ital_jax.models._default._heads import Opinions
 
 _JUDGED = 512  # the most labels whose evidence is weighed
+_RIDGE = 2.0
 BLOCK = 1024  # rows that are predicted at once
 
 
@@ -41,10 +43,10 @@ class Pool(NamedTuple):
 
 
 class Predictor(NamedTuple):
-    """The GP, the trees if there are any, and the head that joins them."""
+    """The GP; on tables, the trees and the weights of a ridge regression; and the head that joins them."""
 
     gp: manifold.Posterior
-    trees: trees.Trees | None
+    table: tuple[trees.Trees, Float[Array, "features outputs"]] | None
     head: Any
 
 
@@ -65,7 +67,7 @@ def fit(
     if kind.warped:
         targets = tree_targets = manifold.warp(targets, hyper.power)
     gp, left_out = manifold.fit(pool.kernel, hyper, x, targets, where)
-    boosted, out_of_fold = None, np.zeros((len(y), 0), np.float32)
+    table, others = None, [np.zeros((len(y), 0), np.float32)] * 2
     if pool.splittable is not None and kind.slopes and outputs <= 32:
         size = {"rounds": 40, "depth": 4, "rate": tuning.tree_rate}
         if len(y) > 1024:
@@ -73,10 +75,12 @@ def fit(
         # Trees are quick to grow and slow to compile, so they skip one of the sizes.
         padded = take_rows((x.values, _on_host(tree_targets)), np.arange(512 if len(y) == 256 else len(y)) % len(y))
         boosted, out_of_fold = trees.fit(key, *padded, where.sum(), _odds(hyper, pool), kind.slopes, ridge=0.7, **size)
-    unseen = Opinions(left_out, _on_host(out_of_fold)[: min(len(y), manifold.EXACT)])
-    at_references = by_blocks(opinions, (gp, boosted), pool.references.points)
+        weights, ridge_left_out = _ridge(x, targets, where)
+        table, others = (boosted, weights), [out_of_fold, ridge_left_out]
+    unseen = Opinions(left_out, *(_on_host(part)[: min(len(y), manifold.EXACT)] for part in others))
+    at_references = by_blocks(opinions, (gp, table), pool.references.points)
     head, doubt = _calibrate(kind, unseen, tree_targets, where, at_references, pool.is_target, hyper.power, tuning)
-    return Predictor(gp, boosted, head), unseen, doubt
+    return Predictor(gp, table, head), unseen, doubt
 
 
 def _on_host(values: Array) -> Any:
@@ -87,6 +91,21 @@ def _on_host(values: Array) -> Any:
 @jit("kind", "outputs")
 def _targets(kind: Any, y: Array, where: Array, outputs: int) -> tuple[Array, Array, Array]:
     return kind.targets(y, where, outputs)
+
+
+def _plain_features(x: Points) -> Array:
+    return jnp.pad((x.values + x.ranks) / 2, ((0, 0), (0, 1)), constant_values=3)  # The last is the intercept.
+
+
+@jit()
+def _ridge(x: Points, targets: Array, where: Array) -> tuple[Array, Array]:
+    """The weights of a ridge regression, and its prediction of each row from the others."""
+    features = _plain_features(x) * where[:, None]
+    gram = matmul(features.T, features)
+    root = manifold.inverse_root(gram, _RIDGE + 1e-5 * gram.max(), jnp.ones(len(gram), bool))
+    whitened = matmul(features, root.T)
+    pull, kept = matmul(whitened.T, targets), jnp.maximum(1 - (whitened**2).sum(1, keepdims=True), 1e-3)
+    return matmul(root.T, pull), targets - (targets - matmul(whitened, pull)) / kept
 
 
 @jit()
@@ -128,12 +147,11 @@ def by_blocks(function: Callable[..., Any], state: Any, x: Any, *shared: Any) ->
 
 
 @jit()
-def opinions(members: tuple[manifold.Posterior, trees.Trees | None], x: Points) -> Opinions:
-    """What the GP and the trees say of these points."""
-    gp, boosted = members
-    return Opinions(
-        manifold.marginals(gp, x)[0], x.values[:, :0] if boosted is None else trees.predict(boosted, x.values)
-    )
+def opinions(members: tuple[manifold.Posterior, Any], x: Points) -> Opinions:
+    """What the first two members of a `Predictor` say of these points."""
+    (gp, table), nothing = members, x.values[:, :0]
+    others = (trees.predict(table[0], x.values), matmul(_plain_features(x), table[1])) if table else (nothing, nothing)
+    return Opinions(manifold.marginals(gp, x)[0], *others)
 
 
 def predict(predictor: Predictor, x: Points) -> Float[Array, "points outputs"]:
