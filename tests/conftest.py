@@ -17,6 +17,16 @@ settings.register_profile("quick", max_examples=8, deadline=None, derandomize=Tr
 settings.load_profile("quick")
 
 
+@pytest.fixture(scope="session", autouse=True)
+def shared_compilations(tmp_path_factory):
+    """Most of the tests' time is compilation, so the workers share what they have compiled."""
+    if not jax.config.jax_compilation_cache_dir:
+        folder = tmp_path_factory.getbasetemp()
+        folder = folder.parent if os.environ.get("PYTEST_XDIST_WORKER") else folder
+        jax.config.update("jax_compilation_cache_dir", str(folder / "compiled"))
+        jax.config.update("jax_persistent_cache_min_compile_time_secs", 0.1)
+
+
 @pytest.fixture
 def x64():
     with jax.enable_x64():

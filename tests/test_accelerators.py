@@ -18,7 +18,12 @@ CALLS = catalogue.calls(2100, made=jax.eval_shape)
 NOT_LOWERED = {
     *("gp.kernel", "gp.as_kernel"),
     *("gp.rbf", "gp.matern", "gp.linear", "nets.mnist_cnn", "nets.emnist_cnn", "separators.learn_halfspace"),
-    *("channels.check_transition", "gp.bayes.model", "gp.manifold.coordinates", "gp.one_vs_rest.normalize"),
+    *("channels.check_transition", "gp.bayes.model", "gp.one_vs_rest.normalize"),
+    *("select.greedy", "select.copies_last", "select.row_hashes", "gp.manifold.prior_relevance"),
+    *(
+        f"gp.manifold.{name}"
+        for name in "covariance geometry_covariance inverse_root relevance_before warp unwarp".split()
+    ),
 }
 
 

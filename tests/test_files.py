@@ -173,6 +173,49 @@ def test_regression(command):
     )
 
 
+def test_the_finished_sheet_keeps_given_labels_and_flags_strange_rows(command):
+    _, sheet, err = command("predict pool.csv --label species --full")
+    assert list(sheet)[:6] == [*POOL, "source"] and sheet["id"].tolist() == POOL["id"].tolist()
+    assert sheet["source"].tolist() == ["given"] * 5 + ["predicted"] * 85
+    assert sheet["species"][:5].tolist() == POOL["species"][:5].tolist() and "An estimate needs at least 10" in err
+    TARGET.assign(length=TARGET["length"] + 100 * (np.arange(30) < 3)).to_csv("new.csv", index=False)
+    flags = command("predict pool.csv --label species --on new.csv")[1]["unfamiliar"] == "yes"
+    assert flags[:3].all() and flags[3:].mean() < 0.4
+
+
+def test_an_audit_survives_between_runs_and_a_sort(command):
+    table = POOL.assign(species=np.where(POOL.index < 12, np.array(list("abc"))[KIND], ""))
+    table.to_csv("pool.csv", index=False)
+    drawn = command("suggest pool.csv --label species --audit -n 20")[1]
+    table.loc[drawn["row"].astype(int)[:15], "species"] = np.array(list("abc"))[KIND[drawn["row"].astype(int)[:15]]]
+    table.sort_values("length").to_csv("pool.csv", index=False)
+    _, rest, err = command("suggest pool.csv --label species --audit -n 5")
+    assert rest["id"].tolist() == drawn["id"][15:].tolist()
+    assert "as it was at 12 labels, on 15 drawn rows" in err and "(90% interval)" in err
+
+
+def test_relevant_or_not_is_a_search_unasked(command):
+    POOL.assign(species=["relevant", "irrelevant", "irrelevant"] * 2 + [""] * 84).to_csv("pool.csv", index=False)
+    _, picks, err = command("suggest pool.csv --label species -n 8")
+    assert (KIND[picks["row"].astype(int)] == 0).all() and "Found 2 of 'relevant' in 6 answers" in err
+    assert (KIND[command("predict pool.csv --label species")[1]["row"].astype(int)[:30]] == 0).all()
+
+
+def test_sets_in_cells(command):
+    POOL.assign(species=["a;b", "B ; c", "none"] * 4 + [""] * 78).to_csv("pool.csv", index=False)
+    assert "give --multilabel" in command("suggest pool.csv --label species")[2]
+    found = command("predict pool.csv --label species --multilabel")[1]["prediction"]
+    assert (found == ["a;b", "b;c", "none"] * 30).mean() > 0.95
+
+
+def test_people_may_disagree_in_a_file_of_labels(command, tmp_path):
+    np.save("pool.npy", np.eye(5)[KIND] + 0.05 * _random.normal(size=(90, 5)))
+    (tmp_path / "labels.csv").write_text("row,label,annotator\n0,a,one\n0,a,two\n1,b,one\n1,a,two\n1,b,three\n")
+    _, table, err = command("suggest pool.npy --labels labels.csv --review")
+    assert table[["row", "given", "instead"]].values.tolist() == [["1", "b", "a"]]
+    assert "2 rows have several answers, and 50% of their pairs agree" in err
+
+
 def test_embeddings(command, tmp_path):
     np.savez("pool.npz", x=np.eye(5)[KIND] + 0.05 * _random.normal(size=(90, 5)), other=KIND)
     np.save("objects.npy", np.array([{}]))

@@ -71,8 +71,8 @@ def test_skipping_correcting_and_leaving_out():
 
 
 def test_limits_leave_the_learner_as_it_was():
-    learner = Learner(np.arange(9000.0)[:, None])
-    for labels, message in ((np.arange(1001), "1,000 classes"), (np.zeros(8193), "8,192 answers")):
+    learner = Learner(np.arange(100_001.0)[:, None])
+    for labels, message in ((np.arange(1001), "1,000 classes"), (np.zeros(100_001), "100,000 answers")):
         with pytest.raises(ValueError, match=message):
             learner.tell(range(len(labels)), labels)
     assert learner.answers == {}

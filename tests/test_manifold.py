@@ -1,39 +1,59 @@
+"""The default model, against float64 formulas and on problems whose answer is known."""
+
 import jax
+import jax.numpy as jnp
 import numpy as np
+import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.spatial.distance import cdist
-from scipy.special import softmax
 from sklearn.datasets import make_moons
 from test_learner import ANSWERS, POOL, TARGET, X_TEST, Y_TEST, Y
 
-from ital_jax import IRRELEVANT, Learner, datasets, features, simulate
-from ital_jax.gp.manifold import _ual
+from ital_jax import IRRELEVANT, Learner, datasets, features, loop, models, simulate
+from ital_jax._eager import take_rows
+from ital_jax.gp import manifold
+from ital_jax.gp.manifold import _posterior
+
+CODES = np.where(Y < 3, Y, -1)
+RANDOM = np.random.default_rng(0)
+WIDE = RANDOM.normal(size=(500, 20)).astype(np.float32)
 
 
 @pytest.fixture(scope="module")
-def fitted():
-    learner = Learner(POOL, TARGET)
-    learner.tell(range(9), ANSWERS[:9])
-    return learner._model, learner._state(), learner._prepared.pool
+def state():
+    state = loop.init(jax.random.key(0), "manifold", None, POOL, TARGET, classes=3, fit=False)
+    return loop.tell(state, np.arange(12), CODES[:12])
 
 
-def dense_kernel(model, state, a, b):
+def dense_kernel(state, hyper, a, b):
+    hyper, nodes = jax.tree.map(np.float64, hyper), np.float64(state.model.pool.kernel)
+
     def mixture(x):
-        weights = np.zeros((len(x), len(model.kernel)))
-        np.add.at(weights, (np.arange(len(x))[:, None], x[:, -15:-8].astype(int)), x[:, -8:-1])
+        weights = np.zeros((len(x.values), len(nodes)))
+        np.add.at(weights, (np.arange(len(weights))[:, None], x.places.nodes), x.places.weights)
         return weights
 
-    share, lengthscale, _ = np.float64(state.settings)
-    r = np.sqrt(3) * cdist(a[:, :-15], b[:, :-15]) / lengthscale
-    return share * mixture(a) @ np.float64(model.kernel) @ mixture(b).T + (1 - share) * (1 + r) * np.exp(-r)
+    def matern(distance):
+        return (1 + np.sqrt(3) * distance) * np.exp(-np.sqrt(3) * distance)
+
+    left, right = ((1 - hyper.ranked) * x.values + hyper.ranked * x.ranks for x in (a, b))
+    apart = cdist(left * hyper.smooth, right * hyper.smooth)
+    views = [
+        mixture(a) @ nodes @ mixture(b).T,
+        matern(cdist(a.places.coordinates, b.places.coordinates) / hyper.lengthscale),
+        hyper.roughness * matern(apart) + (1 - hyper.roughness) * np.exp(-(apart**2) / 2),
+        (left * hyper.linear) @ (right * hyper.linear).T,
+        1,
+    ]
+    return sum(share * view for share, view in zip(hyper.views, views, strict=True))
 
 
-def covariance(model, state, known, a, b):
-    gram = dense_kernel(model, state, known, known) + state.settings[2] * np.eye(len(known))
-    return dense_kernel(model, state, a, b) - dense_kernel(model, state, a, known) @ np.linalg.solve(
-        gram, dense_kernel(model, state, known, b)
-    )
+def covariance(state, known, a, b):
+    hyper, known = state.fitted.predictor.gp.hyper, take_rows(state.pool, np.array(known))
+    gram = dense_kernel(state, hyper, known, known) + float(hyper.noise) * np.eye(len(known.values))
+    explained = dense_kernel(state, hyper, a, known) @ np.linalg.solve(gram, dense_kernel(state, hyper, known, b))
+    return dense_kernel(state, hyper, a, b) - explained
 
 
 def test_the_graph_kernel_equals_its_definition():
@@ -57,48 +77,106 @@ def test_the_graph_kernel_equals_its_definition():
     )
 
 
-def test_the_prediction_is_gp_regression_on_one_hot_labels(fitted):
-    model, state, pool = fitted
-    rows = np.flatnonzero(Y[:9] < 3)
-    gram = dense_kernel(model, state, pool[rows], pool[rows]) + state.settings[2] * np.eye(len(rows))
-    mean = dense_kernel(model, state, pool, pool[rows]) @ np.linalg.solve(gram, np.eye(3)[Y[rows]]) - state.offsets[:3]
-    deviation = np.sqrt(covariance(model, state, pool[rows], pool, pool).diagonal() + state.settings[2])
-    assert_allclose(
-        np.exp(model.log_probs(state, pool))[:, :3], softmax(state.sharpness * mean / deviation[:, None], 1), atol=2e-3
-    )
+def test_the_regression_and_its_left_out_predictions_equal_their_definitions(state):
+    hyper, x, y = state.fitted.predictor.gp.hyper, take_rows(state.pool, slice(20)), RANDOM.normal(size=(20, 2))
+    posterior, left_out = manifold.fit(state.model.pool.kernel, hyper, x, np.float32(y), np.arange(20) < 16)
+    gram = dense_kernel(state, hyper, x, x)
+    noisy = gram + float(hyper.noise) * np.eye(20)
+    for row, others in ((3, np.delete(np.arange(16), 3)), (18, np.arange(16))):
+        solved = np.linalg.solve(noisy[np.ix_(others, others)], gram[others, row])
+        found = left_out if row < 16 else manifold.marginals(posterior, x)[0]
+        assert_allclose(found.mean[row], solved @ y[others], atol=5e-3)
+        assert_allclose(found.deviation[row] ** 2, noisy[row, row] - solved @ gram[others, row], atol=1e-3)
 
 
-def test_a_batch_is_greedy_under_refitted_covariances(fitted):
-    model, state, pool = fitted
-    candidates, references, known = pool[9:60], np.asarray(model.references.x), list(pool[:9][Y[:9] < 3])
-    importance, projection = _ual._importance(state, model.references, model.targets)
-    worth, expected = np.array(_ual._terms(candidates, state, model.references, projection).worth), []
+def test_many_labels_are_fitted_through_a_basis_as_fitc_defines(state, monkeypatch):
+    monkeypatch.setattr(_posterior, "EXACT", 16)
+    hyper, x, y = state.fitted.predictor.gp.hyper, take_rows(state.pool, slice(64)), RANDOM.normal(size=(64, 1))
+    posterior, _ = manifold.fit(state.model.pool.kernel, hyper, x, np.float32(y), np.arange(64) < 40)
+    gram = dense_kernel(state, hyper, x, x)
+    through = gram[:, :16] @ np.linalg.solve(gram[:16, :16] + 1e-3 * np.eye(16), gram[:16])
+    noisy = through[:40, :40] + np.diag((gram - through).diagonal()[:40] + float(hyper.noise) + 1e-3)
+    solved, found = np.linalg.solve(noisy, through[:40]), manifold.marginals(posterior, x)[0]
+    assert_allclose(found.mean, solved.T @ y[:40], atol=0.01)
+    assert_allclose(found.deviation**2, gram.diagonal() - (solved * through[:40]).sum(0) + hyper.noise, atol=2e-3)
+
+
+def test_a_batch_is_greedy_under_refitted_covariances(state):
+    gp, references = state.fitted.predictor.gp, state.fitted.references
+    x, points = take_rows(state.pool, slice(12, 60)), jax.tree.map(np.asarray, references.fixed.points)
+    known, worth, expected = list(np.flatnonzero(CODES[:12] >= 0)), np.float32(RANDOM.uniform(0.5, 1, 48)), []
     for count in range(4):
-        variance = covariance(model, state, np.array(known), candidates, candidates).diagonal() + state.settings[2]
-        gains = (
-            covariance(model, state, np.array(known), candidates, references) ** 2
-            @ np.float64(importance)
-            / variance
-            * worth
-        )
+        variance = covariance(state, known, x, x).diagonal() + float(gp.hyper.noise)
+        gains = covariance(state, known, x, points) ** 2 @ np.float64(references.importance) / variance
         if count == 0:
-            assert_allclose(model.criteria["ual"](state, candidates, None), gains, atol=2e-3 * gains.max())
-        expected.append(gains.argmax())
-        known.append(candidates[expected[-1]])
-        worth[expected[-1]] = 0
-    assert_array_equal(model.batches["ual"](state, candidates, None, 4, np.ones(51, bool)), expected)
-
-
-def test_samples_are_whole_functions(fitted):
-    model, state, pool = fitted
-    whole, part = (model.samples(jax.random.key(0), state, x)[..., :3] for x in (pool[:40], pool[30:40]))
-    assert_allclose(part, whole[:, 30:], atol=0.01, rtol=1e-3)
+            assert_allclose(manifold.variance_reduction(gp, x, references), gains, atol=5e-3 * gains.max())
+        expected.append(np.where(np.isin(np.arange(48), expected), -1, gains * worth).argmax())
+        known.append(12 + expected[-1])
+    picks = manifold.batch_by_variance(state.model.pool.kernel, gp, x, references, worth, 4, np.ones(48, bool))
+    assert_array_equal(picks, expected)
 
 
 def test_irrelevant_rows_are_known_before_any_answer_and_a_clean_pool_has_none():
-    dirty, clean = (Learner(pool, TARGET)._prepared.pool[:, -1] for pool in (POOL, POOL[Y < 3]))
+    dirty, clean = (Learner(pool, TARGET).relevance(pool) for pool in (POOL, POOL[Y < 3]))
     assert dirty[Y == 3].mean() < 0.1 < 0.8 < dirty[Y < 3].mean()
     assert clean.mean() > 0.95
+
+
+def test_relevance_wraps_any_model():
+    def irrelevant_picks(model):
+        learner = Learner(POOL, TARGET, model=model, criterion="entropy")
+        learner.tell([0, 1], ANSWERS[:2])
+        return (Y[learner.ask(20)] == 3).sum()
+
+    assert irrelevant_picks("gp") >= 5 and irrelevant_picks(models.WithRelevance("gp")) == 0
+
+
+def test_the_columns_that_matter_are_learnt_among_noise():
+    frame, y = pd.DataFrame(WIDE).add_prefix("x"), (WIDE[:, 3] > 0) ^ (WIDE[:, 7] > 0.5)
+    learner = Learner(frame[:300])
+    learner.tell(range(120), y[:120])
+    assert set(list(learner.column_weights())[:2]) == {"x3", "x7"}
+    assert (learner.predict(frame[300:]) == y[300:]).mean() > 0.88
+
+
+def test_the_order_of_the_labels_does_not_matter():
+    y, probs = WIDE[:100, 0] + RANDOM.normal(size=100) > 0, []
+    for rows in (np.arange(100), np.argsort(y)):
+        learner = Learner(WIDE, classes=[False, True])
+        learner.tell(rows, y[rows])
+        probs.append(learner.predict_proba(WIDE))
+    assert_allclose(*probs, atol=1e-5)
+
+
+def test_skewed_numbers_get_intervals_that_cover():
+    price = 1e5 * np.exp(0.6 * WIDE[:, 0] + 0.2 * np.random.default_rng(1).normal(size=500))
+    learner = Learner(WIDE[:200], task="regression")
+    learner.tell(range(120), price[:120])
+    low, high = learner.posterior.interval(WIDE[200:])
+    assert 0.83 < np.mean((low < price[200:]) & (price[200:] < high)) < 0.97
+    assert np.sqrt(np.mean((learner.predict(WIDE[200:]) - price[200:]) ** 2)) < 0.5 * price.std()
+    assert np.corrcoef(high - low, price[200:])[0, 1] > 0.5
+
+
+def test_sets_of_classes(tmp_path):
+    sets = [{name for name, value in zip("abc", row, strict=False) if value > 0.3} for row in WIDE]
+    learner = Learner(WIDE[:300], task="multilabel")
+    curve = simulate(learner, sets[:300], WIDE[300:], sets[300:], 100, batch=10)
+    assert curve["micro_f1"].iloc[-1] > 0.9 and sorted(learner.classes) == ["a", "b", "c"]
+    assert learner.predict(3 * np.eye(20)[:2] - 1).tolist() == [{"a"}, {"b"}]
+    assert learner.estimate().low < 1 - curve["accuracy"].iloc[-1] < learner.estimate().high + 0.05
+    learner.save(tmp_path / "sets.json")
+    assert Learner.load(tmp_path / "sets.json", WIDE[:300]).answers == learner.answers
+    with pytest.raises(ValueError, match="must be a set"):
+        learner.tell([0], ["a"])
+
+
+def test_the_default_runs_under_jit_and_picks_as_the_learner_does():
+    model = models.Manifold(trees=False)
+    rows = jax.jit(lambda key: loop.run(key, model, None, POOL, TARGET, jnp.asarray(CODES), 5, classes=3).rows)
+    learner = Learner(POOL, TARGET, model=model, classes=["cat", "dog", "emu"])
+    simulate(learner, ANSWERS, X_TEST, Y_TEST, 5)
+    assert rows(jax.random.key(0)).tolist() == list(learner.answers)
 
 
 def test_an_irrelevant_answer_turns_the_learner_away_from_that_kind():

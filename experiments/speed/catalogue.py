@@ -8,7 +8,7 @@ import jax.numpy as jnp
 import numpy as np
 from scipy.special import log_softmax
 
-from ital_jax import channels, features, gp, linear, models, nets, scores, select, separators
+from ital_jax import channels, features, gp, linear, models, nets, scores, select, separators, trees
 
 KEY = jax.random.key(0)
 
@@ -43,15 +43,25 @@ def calls(n: int, made: Callable = lambda function, *arguments: function(*argume
     members = made(lambda state: jax.tree.map(lambda leaf: jnp.stack([leaf, leaf]), state.variables), state)
     nodes, batch = jnp.eye(64, dtype=jnp.float32), (images, jnp.arange(len(images)) % 10)
 
+    manifold, everything = gp.manifold, jnp.ones(n, bool)
+
     def placed(points):
-        """Points as the default model sees them: coordinates, nearest nodes, their weights, and a relevance."""
-        nearest = random.integers(64, size=(len(points), 7))
-        return jnp.hstack([points, jnp.float32(nearest), jnp.full((len(points), 8), 0.37, jnp.float32)])
+        """Points as the default model sees them."""
+        nearest, size = jnp.int32(random.integers(64, size=(len(points), 7))), len(points)
+        places = manifold.Places(points, nearest, jnp.full((size, 7), 0.37, jnp.float32), jnp.ones(size, jnp.float32))
+        return manifold.Points(places, points, points)
 
-    def fit_graph(nodes, x, target):
-        return gp.manifold.fit(nodes, x, y, y >= 0, 3, target)
-
-    graph, references = made(fit_graph, nodes, placed(labelled), placed(u)), made(gp.manifold.columns, nodes, placed(u))
+    layout, targets = manifold.Layout(jnp.arange(12, dtype=jnp.int32), jnp.ones(12, jnp.float32)), labelled[:, :3]
+    told, tuning = (placed(labelled), targets, y >= 0), jax.tree.map(np.float32, manifold.Tuning())
+    hyper, anchors = (
+        made(manifold.learn, nodes, layout, *told, 1, tuning),
+        made(manifold.anchor, nodes, placed(u).places),
+    )
+    graph, relevance = (
+        made(manifold.fit, nodes, hyper, *told)[0],
+        made(manifold.fit_relevance, nodes, told[0].places, binary, y >= 0),
+    )
+    references = manifold.References(manifold.Fixed(placed(u), anchors), abs(u[:, 0]), normal(30, 48) / 30)
 
     def each(module, names, /, *arguments, **options):
         prefix = module.__name__.removeprefix("ital_jax.")
@@ -88,12 +98,18 @@ def calls(n: int, made: Callable = lambda function, *arguments: function(*argume
         **each(gp.bayes, "nuts svi", KEY, kernel, labelled, binary, draws=100),
         **each(gp.bayes, "gaussian", draws),
         **each(gp.bayes, "latent_samples samples", KEY, draws, x, n=40),
-        **each(gp.manifold, "columns", nodes, placed(u)),
-        "gp.manifold.fit": partial(fit_graph, nodes, placed(labelled), placed(u)),
-        **each(gp.manifold, "predict", graph, placed(x)),
-        **each(gp.manifold, "samples", KEY, graph, nodes, placed(x), n=40),
-        **each(gp.manifold, "ual", graph, placed(x), references, 30),
-        **each(gp.manifold, "batch_ual", nodes, graph, placed(x), references, 30, 8, room=8, where=jnp.ones(n, bool)),
+        **each(manifold, "anchor", nodes, placed(u).places),
+        **each(manifold, "learn", nodes, layout, *told, 1, tuning),
+        **each(manifold, "fit", nodes, hyper, *told),
+        **each(manifold, "marginals", graph, placed(x)),
+        **each(manifold, "errors", KEY, graph, nodes, placed(x), n=40),
+        **each(manifold, "variance_reduction", graph, placed(x), references),
+        **each(manifold, "batch_by_variance", nodes, graph, placed(x), references, abs(x[:, 0]), n=8, where=everything),
+        **each(manifold, "fit_relevance", nodes, told[0].places, binary, y >= 0),
+        **each(manifold, "relevance", relevance, placed(x).places),
+        **each(manifold, "column_shares", hyper, layout),
+        **each(trees, "fit", KEY, labelled, targets, 48, layout.variance, slopes=trees.squared_error),
+        **each(trees, "predict", trees.Trees(jnp.zeros((9, 15), jnp.int32), normal(9, 15), normal(9, 16, 3)), x),
         **each(linear, "fit", x, x[:, 0]),
         **each(linear, "predict pnml_normalizer pnml_predict", regression, x),
         **each(linear, "objective score", x, target=u),

@@ -15,7 +15,6 @@ from ital_jax.gp.manifold._kernel import (
     Points,
     column_shares,
     covariance,
-    view_shares,
 )
 from ital_jax.gp.manifold._posterior import EXACT, Marginals, Posterior, errors, fit, inverse_root, marginals
 from ital_jax.gp.manifold._relevance import Relevance, fit_relevance, prior_relevance, relevance, relevance_before
@@ -54,6 +53,5 @@ __all__ = [
     "relevance_before",
     "unwarp",
     "variance_reduction",
-    "view_shares",
     "warp",
 ]

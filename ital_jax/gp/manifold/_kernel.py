@@ -91,11 +91,6 @@ def variance(hyper: Hyperparameters, x: Points) -> Float[Array, "points"]:
     return hyper.views.sum() - linear + linear * ((features(hyper, x) * hyper.linear) ** 2).sum(1)
 
 
-def view_shares(hyper: Hyperparameters) -> Float[Array, "views"]:
-    """Each view's share of the kernel."""
-    return hyper.views / hyper.views.sum()
-
-
 def column_shares(hyper: Hyperparameters, layout: Layout) -> Float[Array, "columns"]:
     """How much of the learnt views' variation each column explains."""
     smooth, linear = hyper.views[VIEWS.index("smooth")], hyper.views[VIEWS.index("linear")]
