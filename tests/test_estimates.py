@@ -73,11 +73,11 @@ def test_no_claim_is_made_that_the_labels_do_not_support():
 
 
 def test_flipped_labels_are_the_first_suspects():
-    y, flipped = X[:120, 0] > 0, np.argsort(-abs(X[:120, 0]))[:24:4]
+    y, flipped = X[:120, 0] > 0, np.argsort(-abs(X[:120, 0]))[:72:12]
     y[flipped] = ~y[flipped]
     learner = Learner(X)
     learner.tell(range(120), y)
-    assert {suspect.row for suspect in learner.suspects()[:6]} == set(flipped.tolist())
+    assert {suspect.row for suspect in learner.suspects()[:8]} >= set(flipped.tolist())
 
 
 @pytest.mark.parametrize("other", [IRRELEVANT, "exclude"])

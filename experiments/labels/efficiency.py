@@ -1,19 +1,22 @@
-"""Label efficiency: the defaults of `Learner` beside scikit-activeml's best, and what each part of them buys.
+"""Label efficiency: the defaults of `Learner` beside scikit-activeml's best.
 
 A saving is the geometric mean of the best peer's calls over ours, to its accuracies after 20, 40 and 60 calls.
 """
 
+import sys
 from functools import cache
 
 import numpy as np
 
 from experiments.common import figure, publish, save, stored
-from experiments.labels.efficiency_peers import peers
+from experiments.labels.efficiency_peers import STRATEGIES, peers
 from experiments.labels.efficiency_tasks import CALLS, RELEVANT, make
 from experiments.labels.tables import checkpoint
 from ital_jax import IRRELEVANT, Learner, simulate
 
 SEEDS = 5
+# The others take an hour, and none has been the best peer on any task. `--all-peers` runs them too.
+PEERS = tuple(STRATEGIES) if "--all-peers" in sys.argv else ("random", "core-set", "MaxHerding")
 
 
 def ours(name, dirty, seed):
@@ -35,7 +38,7 @@ def our_curves(name, dirty):
 
 @cache
 def best_peer(name, dirty, filtered):
-    runs = [stored(peers, name, dirty, filtered, seed) for seed in range(SEEDS)]
+    runs = [stored(peers, name, dirty, filtered, seed, PEERS) for seed in range(SEEDS)]
     curves = {peer: np.array([run[peer] for run in runs]) for peer in runs[0]}
     return max(curves.items(), key=lambda item: item[1].mean())
 

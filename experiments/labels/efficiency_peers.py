@@ -75,7 +75,7 @@ def curves(x, labels, x_test, y_test):
     return dict(zip(("logistic regression", "SVM", "nearest neighbour"), np.array(points[1:]).T.tolist(), strict=True))
 
 
-def peers(name, dirty, filtered, seed):
+def peers(name, dirty, filtered, seed, names=tuple(STRATEGIES)):
     """The curve of every strategy and classifier. A filtered pool is the fifth of it nearest to the target."""
     task = make(name, dirty, seed)
     centre, scale = task.pool.mean(0), np.sqrt(task.pool.var(0).sum())
@@ -89,7 +89,7 @@ def peers(name, dirty, filtered, seed):
         warnings.catch_warnings(action="ignore"),
         sklearn.config_context(assume_finite=True, skip_parameter_validation=True),
     ):
-        for strategy in STRATEGIES:
+        for strategy in names:
             rows = picks(strategy, np.float32(x), labels, seed)
             results |= {
                 f"{strategy}, {key}": curve for key, curve in curves(x[rows], labels[rows], x_test, task.y_test).items()

@@ -19,6 +19,7 @@ Outputs = Float[Array, "points outputs"]
 Mask = Bool[Array, "points"]
 
 _SPREADS = np.float32([0.6, 0.25, 1.0])  # of the log factors of the GP, the trees and the ridge regression
+_IRRELEVANT_MARGIN = 30.0  # An irrelevant row counts as this far from the boundary, in logits.
 _GUMBEL = 1.28  # A softmax is the argmax under Gumbel noise, which has this deviation.
 
 
@@ -97,7 +98,7 @@ class ClassHead(NamedTuple):
             return log_probs.sum(where=(truth > 0) & has_others[:, None]) - (step**2).sum() / 2
 
         best = _grid_mean(jax.lax.map(fit, grid), jnp.asarray(grid))
-        logits = jnp.where(possible, logits_at(best), -1e9)
+        logits = jnp.where(possible, logits_at(best), -1e4)
         right = (jnp.take_along_axis(truth, logits.argmax(1)[:, None], 1)[:, 0] > 0) & has_others
         # A class's only label stands for the classes that have none yet, once there are enough labels to tell.
         weights = where * jnp.where(has_others, 1, _ramp(count, 50))
@@ -126,7 +127,7 @@ class ClassHead(NamedTuple):
         logits = self._logits(at) / self.temperature * at.gp.deviation[:, None] + _GUMBEL * errors
         return jax.nn.log_softmax(logits / jnp.sqrt(noise), where=self.seen)
 
-    def doubt(self, at: Opinions, tuning: Tuning) -> tuple[Array, Array]:
+    def doubt(self, at: Opinions, tuning: Tuning, relevance: Any = 1.0) -> tuple[Array, Array]:
         """How much a point matters as a reference, and how much it is worth as a candidate.
 
         Both grow with the chance that two draws of its label differ. As labels arrive, that chance is trusted more.
@@ -139,7 +140,10 @@ class ClassHead(NamedTuple):
         # While there are many classes with few labels each, a typical row teaches more than a doubtful one.
         trust = 1 - _ramp(self.seen.sum(), 15) * (1 - late)
         doubt, late = doubt**trust, late * trust
-        return doubt, jnp.sqrt(doubt) * jnp.exp(jnp.maximum(tuning.margin_focus * late * (top[:, 1] - top[:, 0]), -40))
+        # Irrelevant rows often lie between the classes, so the focus on the boundary must not outweigh their relevance.
+        distances = top[:, 0] - top[:, 1], _IRRELEVANT_MARGIN * (1 - relevance) ** 2
+        far, irrelevant = (jnp.minimum(tuning.margin_focus * late * distance, 40) for distance in distances)
+        return doubt, jnp.sqrt(doubt) * jnp.exp(-jnp.minimum(far + irrelevant, 60))
 
 
 class NumberHead(NamedTuple):
@@ -201,7 +205,7 @@ class NumberHead(NamedTuple):
         spread = (self.quantile(at, z + step) - self.quantile(at, z - step)) / 2
         return jnp.stack([self.quantile(at, z), spread**2 + 1e-12], -1)
 
-    def doubt(self, at: Opinions, tuning: Tuning) -> tuple[Array, Array]:
+    def doubt(self, at: Opinions, tuning: Tuning, relevance: Any = 1.0) -> tuple[Array, Array]:
         """An error matters more where the inverse warp is steep."""
         slope = (self.quantile(at, 0.5) - self.quantile(at, -0.5)) / (self.scale * at.gp.deviation)
         return jnp.clip(slope, 0.1, 10), jnp.ones_like(slope)
@@ -247,7 +251,7 @@ class SetHead(NamedTuple):
     def samples(self, at: Opinions, errors: Float[Array, "samples points outputs"], noise: Array) -> Array:
         return jnp.where(self.seen, jax.nn.log_sigmoid(self._log_odds(at, errors / self.slope)), -jnp.inf)
 
-    def doubt(self, at: Opinions, tuning: Tuning) -> tuple[Array, Array]:
+    def doubt(self, at: Opinions, tuning: Tuning, relevance: Any = 1.0) -> tuple[Array, Array]:
         """Both are the number of classes on which two draws of a point's label would differ."""
         probs = jnp.exp(self.predict(at))
         doubt = 0.05 + 2 * (probs * (1 - probs)).sum(1)

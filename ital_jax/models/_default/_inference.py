@@ -195,4 +195,4 @@ def worth(predictor: Predictor, x: Points, relevance: manifold.Relevance, tuning
 
 @jit()
 def _worth(head: Any, at: Opinions, chance: Array, tuning: Tuning) -> Array:
-    return chance * head.doubt(at, tuning)[1]
+    return chance * head.doubt(at, tuning, chance)[1]
