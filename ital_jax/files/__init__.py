@@ -5,6 +5,7 @@ from ital_jax.files._images import contact_sheet
 from ital_jax.files._journal import Journal, journal_path
 from ital_jax.files._labels import describe_classes, label_text
 from ital_jax.files._output import check_destination, write_table
+from ital_jax.files._preview import preview
 from ital_jax.files._samples import look_independent, read_samples
 from ital_jax.files._sheet import finished_sheet, predictions_table, rows_table
 from ital_jax.files._tables import Dialect
@@ -23,6 +24,7 @@ __all__ = [
     "describe_classes",
     "is_table",
     "look_independent",
+    "preview",
     "read_data",
     "read_pool",
     "read_samples",

@@ -66,13 +66,13 @@ def suffixes() -> dict[str, str]:
 
 
 @contextmanager
-def _opened(path: Path) -> Iterator[ImageFile.ImageFile]:
+def _opened(path: Path, least: int = 2 * SIDE) -> Iterator[ImageFile.ImageFile]:
     """Pillow's limit on pixels counts them before a picture is set to decode small, so ours takes its place."""
     suffixes()
     limit, Image.MAX_IMAGE_PIXELS = Image.MAX_IMAGE_PIXELS, 2**31
     try:
         with Image.open(path, formats=[name for name in Image.ID if name not in _NOT_PICTURES]) as file:
-            file.draft(None, (2 * SIDE, 2 * SIDE))
+            file.draft(None, (least, least))
             if file.width * file.height > MOST_PIXELS:
                 raise TooLarge
             yield file

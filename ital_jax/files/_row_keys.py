@@ -30,18 +30,40 @@ class TableKeys:
         self.columns = usual if columns is None else columns
 
     def key_of(self, row: int) -> Key:
-        """`hash`; `copy`, which counts the equal rows above it; and the `id`, if the table has one."""
-        hashes = self._hashes
-        found = {"hash": f"{hashes[row]:016x}", "copy": int((hashes[:row] == hashes[row]).sum())}
+        """`hash`; `copy`, which counts the equal rows above it; the like for the `rest` of its cells; and any `id`."""
+        equal = self._with_hash(self._hashes[row])
+        above = equal[equal < row]
+        found: Key = {"hash": f"{self._hashes[row]:016x}", "copy": len(above)}
+        if self._rest is not None:
+            found["rest"] = [f"{self._rest[row]:016x}", int((self._rest[above] == self._rest[row]).sum())]
         return found | ({} if self._ids is None else {"id": self._ids[row]})
 
     def find(self, known: Key) -> int | None:
         """The row that has this key now."""
-        order, hashes = self._sorted
-        place = np.searchsorted(hashes, np.uint64(int(known["hash"], 16))) + known["copy"]
-        if place < len(hashes) and int(hashes[place]) == int(known["hash"], 16):
-            return int(order[place])
+        equal = self._with_hash(np.uint64(int(known["hash"], 16)))
+        if len(equal) and "rest" in known and self._rest is not None:
+            same = equal[self._rest[equal] == np.uint64(int(known["rest"][0], 16))]
+            if known["rest"][1] < len(same):
+                return int(same[known["rest"][1]])
+        if known["copy"] < len(equal):
+            return int(equal[known["copy"]])
         return self._ids.get_loc(known["id"]) if self._ids is not None and known.get("id") in self._ids else None
+
+    def _with_hash(self, value: np.uint64) -> np.ndarray:
+        order, hashes = self._sorted
+        return order[np.searchsorted(hashes, value) : np.searchsorted(hashes, value, "right")]
+
+    @cached_property
+    def _rest(self) -> np.ndarray | None:
+        """A hash of the columns that `columns` leaves out, such as a running number. It tells equal rows apart."""
+        if self._data.schema is None:
+            return None
+        others = by_key(self._data.points, "the pool")
+        names = sorted(others.keys() - set(map(key, self.columns)))
+        hashes = np.zeros(len(self._data.cells), np.uint64)
+        for name in names:
+            hashes = _mixed(hashes, _text_bits(others[name]), as_bits=True)
+        return hashes if names else None
 
     @cached_property
     def _sorted(self) -> tuple[np.ndarray, np.ndarray]:
@@ -67,10 +89,15 @@ class TableKeys:
                 column = now[name] if name in now and now[name].kind == kind else Column(name, kind, length=1)
                 hashes = _mixed(hashes, read_values(column, given[name]))
             elif name in given:
-                codes, distinct = pd.factorize(as_text(given[name]))
-                digests = b"".join(hashlib.blake2b(key(text).encode(), digest_size=8).digest() for text in distinct)
-                hashes = _mixed(hashes, np.frombuffer(digests, "<u8")[codes], as_bits=True)
+                hashes = _mixed(hashes, _text_bits(given[name]), as_bits=True)
         return hashes
+
+
+def _text_bits(cells: pd.Series) -> np.ndarray:
+    """64 bits for each cell, whatever its case and spacing."""
+    codes, distinct = pd.factorize(as_text(cells))
+    digests = b"".join(hashlib.blake2b(key(text).encode(), digest_size=8).digest() for text in distinct.tolist())
+    return np.frombuffer(digests, "<u8")[codes]
 
 
 def _mixed(hashes: np.ndarray, values: np.ndarray, as_bits: bool = False) -> np.ndarray:
@@ -102,6 +129,8 @@ class PictureKeys:
         if named is not None and self.key_of(named)["sha256"] == known["sha256"]:
             return named
         same_size = np.flatnonzero(self._sizes == known["size"]).tolist()
+        # Of several copies of a picture, it is the one that has kept its name.
+        same_size.sort(key=lambda row: Path(self._names[row]).name != Path(known["file"]).name)
         return next((row for row in same_size if self.key_of(row)["sha256"] == known["sha256"]), None)
 
     @cached_property
