@@ -110,7 +110,9 @@ def test_a_silent_tab_loses_its_row(pool, monkeypatch):
 def test_a_second_opinion_is_blind_and_a_dispute_comes_up(pool):
     worker = open_worker(pool)
     session = worker.session
+    worker.step()
     assert session.next("tab", mode="second")["example"] is None
+    assert not session.wanted.is_set()  # A tab with nothing to show does not keep the model busy.
     example = session.next("tab", "Ann", "second")["example"]
     assert (example["given"], example["guess"], example["owner"]) == ([], None, "Ann")
     session.answer("tab", row := example["row"], truth(row + 1), who="Ann", owner="Ann", mode="second")

@@ -1,5 +1,6 @@
 """`ital label`: the labelling page."""
 
+import gc
 import sys
 import threading
 import webbrowser
@@ -51,4 +52,5 @@ def label(
         site.worker = page.Worker(page.Session(pool, inputs.label, learner, data, journal), learner, inputs.recall)
         # While JAX traces, a request waits this long each time that it needs the interpreter back. The default is 5 ms.
         sys.setswitchinterval(0.0005)
+        gc.freeze()  # A full collection would walk all that has been imported and read, while requests wait.
         site.worker.run()

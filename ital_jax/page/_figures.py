@@ -59,7 +59,9 @@ def _estimate(learner: Learner) -> Json:
     estimate, show = learner.estimate(), learner.likelihood.show_error
     if not all(map(math.isfinite, estimate[:4])):
         return {"name": learner.likelihood.error_name, "advice": estimate.caveat}
-    is_small = estimate.gain < (0.03 * estimate.error if learner.regression else 0.01) and not estimate.caveat
+    # An error rate's gain must be under a point even if the truth is at the top of the interval.
+    most_gain = 0.03 if learner.regression else 0.01 / max(estimate.high, 1e-9)
+    is_small = estimate.gain <= most_gain * estimate.error and not estimate.caveat
     outlook = f"The next 50 labels are likely to bring it to {show(estimate.error - estimate.gain)}."
     return {
         "name": learner.likelihood.error_name,

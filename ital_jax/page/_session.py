@@ -104,9 +104,9 @@ class Session:
             row = lease.row if lease and is_kept else self._first_free(who, mode)
             if row is not None:
                 return self._deal(tab, who, row, mode)
-            self.wanted.set()
             has_free_rows = len(self._leases.rows() | set(self._answers.by_row)) < self._size
-            waiting = mode == "label" and self._awaits_picks and has_free_rows
+            if waiting := mode == "label" and self._awaits_picks and has_free_rows:
+                self.wanted.set()
             return {"example": None, "waiting": waiting, "state": self.state(tab, who, mode=mode)}
 
     def show(self, tab: str, row: int, who: Any = None, mode: str = "review") -> Json:
