@@ -2,5 +2,6 @@
 
 from ital_jax.report._measure import Reach, by_seed, calls_to_reach
 from ital_jax.report._output import markdown, plot, table, write
+from ital_jax.report._saving import saving
 
-__all__ = ["Reach", "by_seed", "calls_to_reach", "markdown", "plot", "table", "write"]
+__all__ = ["Reach", "by_seed", "calls_to_reach", "markdown", "plot", "saving", "table", "write"]

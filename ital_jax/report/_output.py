@@ -9,28 +9,32 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from ital_jax._storage import replacing
-from ital_jax.report._measure import by_seed, calls_to_reach
+from ital_jax.report._measure import by_seed, calls_to_reach, measure_of
 
 
 def table(curves: pd.DataFrame, levels: Sequence[float] | None = None) -> pd.DataFrame:
     """For each criterion, the calls to reach each accuracy, and the mean and deviation of the final accuracy.
 
-    The default levels are the best criterion's highest multiple of 5%, and 10 and 20 points below it.
+    The default levels are the best criterion's highest multiple of 5%, and 10 and 20 points below it. Curves of a
+    search are judged likewise by recall. Those of numbers are judged by RMSE, at 50%, 20% and 5% above the lowest.
     """
-    groups = dict(list(curves.groupby("criterion", sort=False)))
-    if levels is None:
-        top = max(np.floor(by_seed(group).mean(axis=1).max() * 20 + 1e-9) for group in groups.values())
+    groups, measure = dict(list(curves.groupby("criterion", sort=False))), measure_of(curves)
+    means = pd.concat([by_seed(group, measure.column).mean(axis=1) for group in groups.values()])
+    if levels is None and measure.sign < 0:
+        levels = [float(f"{means.min() * factor:.3g}") for factor in (1.5, 1.2, 1.05)]
+    elif levels is None:
+        top = np.floor(means.max() * 20 + 1e-9)
         levels = [step / 20 for step in (top - 4, top - 2, top) if step > 0]
 
     def row(criterion: str, group: pd.DataFrame) -> dict[str, str]:
-        final, relevant = by_seed(group).iloc[-1].dropna(), by_seed(group, "relevant").iloc[-1]
+        final, relevant = by_seed(group, measure.column).iloc[-1].dropna(), by_seed(group, "relevant").iloc[-1]
         seeds, finished = group["seed"].nunique(), (group["calls"] == curves["calls"].max()).sum()
-        spread = f" ± {final.std():.1%}" if len(final) > 1 else ""
+        spread = f" ± {measure.show(final.std())}" if len(final) > 1 else ""
         return {
             "criterion": criterion,
             "seeds": f"{seeds} ({seeds - finished} unfinished)" if finished < seeds else str(seeds),
-            **{f"calls to {level:.0%}": str(calls_to_reach(group, level)) for level in levels},
-            "accuracy": f"{final.mean():.1%}{spread} at {final.name}",
+            **{f"calls to {measure.show(level, 0)}": str(calls_to_reach(group, level)) for level in levels},
+            measure.name: f"{measure.show(final.mean())}{spread} at {final.name}",
             "relevant": f"{relevant.mean() / final.name:.0%}",
         }
 
@@ -45,15 +49,20 @@ def markdown(frame: pd.DataFrame) -> str:
     return "".join(f"| {' | '.join(map(str.ljust, row, widths))} |\n" for row in cells)
 
 
-def plot(curves: pd.DataFrame, title: str = "", column: str = "accuracy", axes: Axes | None = None) -> Figure:
-    """Each criterion's mean of `column` against oracle calls, in a band of one standard error over seeds."""
+def plot(curves: pd.DataFrame, title: str = "", column: str | None = None, axes: Axes | None = None) -> Figure:
+    """Each criterion's mean of `column` against oracle calls, in a band of one standard error over seeds.
+
+    By default, the column is that of the table: accuracy, recall or RMSE.
+    """
+    column = column or measure_of(curves).column
     axes = axes or Figure(figsize=(6.4, 4), layout="constrained").subplots()
     for criterion, group in curves.groupby("criterion", sort=False):
         frame = by_seed(group, column)
         mean, error = frame.mean(axis=1), frame.sem(axis=1).fillna(0)
         (line,) = axes.plot(mean, label=criterion, color="0.45" if criterion == "random" else None)
         axes.fill_between(frame.index, mean - error, mean + error, color=line.get_color(), alpha=0.18, linewidth=0)
-    axes.set(xlabel="oracle calls", ylabel=column.replace("_", " "), title=title)
+    axes.set(xlabel="oracle calls", ylabel=column.replace("_", " "))
+    axes.set_title(title, parse_math=False)
     axes.locator_params("x", integer=True, nbins=6, steps=[1, 2, 5, 10])
     axes.grid(alpha=0.3)
     axes.legend(

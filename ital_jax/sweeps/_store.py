@@ -14,6 +14,7 @@ from ital_jax.sweeps._settings import Settings
 
 _VERSION = 1
 _LIBRARIES = ("ital-jax", "jax", "jaxlib", "flax", "optax", "numpy", "scikit-learn")
+BACKTEST = "backtest.json"
 COLUMNS = ["criterion", "seed", "calls", "accuracy", "log_loss", "relevant"]
 
 
@@ -59,12 +60,16 @@ def _claim(folder: Path, settings: Settings) -> None:
             raise ValueError(f"{folder} holds a run with other settings ({'; '.join(differences)}); use another folder")
         check_code(folder)
         return
-    for name in ("runs", "curves.csv", "curves.png", "table.md"):
-        if (folder / name).exists():
-            raise ValueError(f"{folder} already holds {name}, which is not from this run; use another folder")
+    check_unused(folder)
     write_record(
         folder / "settings.json", "ital sweep", _VERSION, {"code": code_digest(), "settings": asdict(settings)}
     )
+
+
+def check_unused(folder: Path) -> None:
+    for name in ("runs", "curves.csv", "curves.png", "table.md", "settings.json", BACKTEST):
+        if (folder / name).exists():
+            raise ValueError(f"{folder} already holds {name}, which is not from this run; use another folder")
 
 
 def run_path(folder: Path, criterion: str, seed: int) -> Path:
