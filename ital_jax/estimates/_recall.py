@@ -18,19 +18,25 @@ def recall_p_value(found: Bool[ArrayLike, "labels"], size: int, recall: float = 
     test asks how unlikely it is, by the hypergeometric law, that they found as few as they did. Picks that are better
     than random make it cautious.
 
+    It may be looked at after every label. Each find begins a new stretch, and so a new chance of a false alarm, and the
+    number of finds during which the recall is nearly reached grows with the number `h` of rows that would spoil it. So,
+    as in Bonferroni's correction, the smallest chance is multiplied by `2 + 0.6 h`. Like Pocock's boundary, those
+    constants are set by simulation of the worst case, which is random picks.
+
     Args:
         found: Whether each labelled row was of the class, in the order in which they were picked.
         size: The number of rows in the pool.
         recall: The share of the class that is wanted.
     """
     xp, count = namespace(found), len(found)
+    found = xp.asarray(found, bool)
     if is_traced(found):
-        log_gamma = jax.scipy.special.gammaln
+        log_beta = jax.scipy.special.betaln
     else:
-        from scipy.special import gammaln as log_gamma
+        from scipy.special import betaln as log_beta
 
     def log_choose(n: Any, k: Any) -> Any:
-        value = log_gamma(n + 1.0) - log_gamma(k + 1.0) - log_gamma(xp.maximum(n - k, 0) + 1.0)
+        value = -xp.log1p(n) - log_beta(k + 1.0, xp.maximum(n - k, 0) + 1.0)
         return xp.where(k <= n, value, -np.inf)
 
     hidden = xp.floor(found.sum() / recall + 1e-6) + 1 - found.sum()  # The fewest that would spoil the recall.
@@ -40,6 +46,7 @@ def recall_p_value(found: Bool[ArrayLike, "labels"], size: int, recall: float = 
     hits = xp.minimum(hits, found.sum())
     urn, marked, drawn = size - count + lengths, hidden + hits, np.arange(_MOST_HITS + 1)
     possible = (drawn <= hits) & (drawn <= lengths) & (marked <= urn)
-    others = log_choose(xp.maximum(urn - marked, 0), xp.maximum(lengths - drawn, 0))
-    chances = xp.exp(xp.where(possible, log_choose(marked, drawn) + others - log_choose(urn, lengths), -np.inf))
-    return xp.minimum(chances.sum(1).min(), 1)
+    # The ways to place the marked rows in the urn are counted, since those numbers are small enough for float32.
+    ways = log_choose(lengths, drawn) + log_choose(size - count, xp.maximum(marked - drawn, 0))
+    chances = xp.exp(xp.where(possible, ways - log_choose(urn, xp.minimum(marked, urn)), -np.inf))
+    return xp.minimum(chances.sum(1).min() * (2 + 0.6 * hidden), 1)

@@ -1,21 +1,24 @@
 """An audit of a learner: its predictions are frozen, and rows drawn with known probabilities are set against them."""
 
-from collections.abc import Hashable, Mapping
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
 
 import jax
 import numpy as np
 import pandas as pd
+from jaxtyping import Float, PRNGKeyArray
 
 from ital_jax import estimates, likelihoods
 from ital_jax._eager import take_rows
 from ital_jax.estimates import Interval
 from ital_jax.learner._fitting import Fitting
 from ital_jax.learner._judging import labels_of
+from ital_jax.learner._log import Answer
 
 MOST_DRAWS = 2000
-_UNIFORM = 0.25  # the share of the draws that ignores the model's doubt
+# The share of the draws that ignores the model's doubt. It bounds what the rarely drawn rows can hide.
+_UNIFORM_FOR_CLASSES, _UNIFORM_FOR_NUMBERS = 0.7, 0.4
 
 
 class Draw(NamedTuple):
@@ -45,6 +48,61 @@ class Audit(NamedTuple):
     draws: tuple[Draw, ...]
     classes: tuple
     totals: tuple[tuple[float, ...], ...]
+
+    @classmethod
+    def draw(
+        cls,
+        key: PRNGKeyArray,
+        likelihood: likelihoods.Likelihood,
+        guesses: Sequence[Hashable],
+        doubts: Float[np.ndarray, "rows"],
+        relevance: Float[np.ndarray, "rows"] | None = None,
+        most: int = MOST_DRAWS,
+    ) -> "Audit":
+        """An audit of any model's predictions. Its rows are places in `guesses`, and its `labels` is 0.
+
+        Args:
+            key: Decides the draw.
+            likelihood: What a label is, with all the classes in `guesses`.
+            guesses: The prediction for each row of the population.
+            doubts: Its chance of being wrong, or for numbers its variance.
+            relevance: The chance that the row is relevant. By default, it is 1.
+            most: How many rows to draw.
+        """
+        relevance = np.ones(len(doubts)) if relevance is None else relevance
+        # A row is best drawn in proportion to the deviation of its loss. One that is likely to be wrong is never drawn
+        # less for that, so that the rarely drawn rows can only hide errors, which the intervals allow for.
+        capped = doubts.clip(0, 0.5)
+        spread = np.sqrt(relevance) * (np.sqrt(capped * (1 - capped)) if likelihood.codes else doubts) + 1e-30
+        uniform = _UNIFORM_FOR_CLASSES if likelihood.codes else _UNIFORM_FOR_NUMBERS
+        places, rates, thresholds = estimates.priority_sample(
+            key, (1 - uniform) * spread / spread.mean() + uniform, most
+        )
+        columns = places, rates, thresholds, np.fromiter(guesses, object)[places], doubts[places], relevance[places]
+        totals = sum(
+            _beliefs(likelihood, *(part[start : start + 4096] for part in (guesses, doubts, relevance))).sum(2)
+            for start in range(0, len(doubts), 4096)
+        )
+        draws = tuple(map(Draw, *(column.tolist() for column in columns)))
+        return cls(0, len(doubts), draws, likelihood.classes, tuple(map(tuple, np.asarray(totals).tolist())))
+
+    def report(
+        self,
+        answers: Mapping[int, Hashable],
+        likelihood: likelihoods.Likelihood,
+        is_label: Callable[[Hashable], bool] = lambda answer: not isinstance(answer, Answer),
+    ) -> "AuditReport":
+        """The figures from the draws that have been answered, up to the first that has not.
+
+        Args:
+            answers: The answers by row.
+            likelihood: What a label is, with all the classes in `answers`.
+            is_label: Whether a row with this answer counts.
+
+        Raises:
+            ValueError: If none of those draws has a label.
+        """
+        return _report(self, answers, likelihood, is_label)
 
 
 class AuditReport(NamedTuple):
@@ -76,19 +134,14 @@ def begin(fitting: Fitting, seed: int) -> Audit:
     forecast = likelihood.forecast(posterior, points)
     guesses, doubts = likelihood.guesses(forecast).tolist(), likelihood.doubts(forecast)
     relevance = np.nan_to_num(np.asarray(posterior.relevance(points), float), nan=1).clip(0.02, 1)
-    # A row is best drawn in proportion to the deviation of its loss.
-    spread = np.sqrt(relevance) * (np.sqrt(doubts * (1 - doubts)) if likelihood.codes else doubts) + 1e-30
-    rates = (1 - _UNIFORM) * spread / spread.mean() + _UNIFORM
-    places, rates, thresholds = estimates.priority_sample(
-        jax.random.fold_in(jax.random.key(seed), len(free)), rates, MOST_DRAWS
-    )
-    columns = free[places], rates, thresholds, np.fromiter(guesses, object)[places], doubts[places], relevance[places]
-    draws = tuple(map(Draw, *(column.tolist() for column in columns)))
-    totals = sum(
-        _beliefs(likelihood, *(part[start : start + 4096] for part in (guesses, doubts, relevance))).sum(2)
-        for start in range(0, len(free), 4096)
-    )
-    return Audit(len(labels), len(free), draws, likelihood.classes, tuple(map(tuple, np.asarray(totals).tolist())))
+    audit = Audit.draw(jax.random.fold_in(jax.random.key(seed), len(free)), likelihood, guesses, doubts, relevance)
+    draws = tuple(draw._replace(row=int(free[draw.row])) for draw in audit.draws)
+    return audit._replace(labels=len(labels), draws=draws)
+
+
+def report(audit: Audit, answers: Mapping[int, Hashable], fitting: Fitting) -> AuditReport:
+    """See `Learner.audit`."""
+    return audit.report(answers, fitting.likelihood, fitting.is_label)
 
 
 def _beliefs(likelihood: likelihoods.Likelihood, guesses: Any, doubts: np.ndarray, relevance: np.ndarray) -> np.ndarray:
@@ -97,23 +150,24 @@ def _beliefs(likelihood: likelihoods.Likelihood, guesses: Any, doubts: np.ndarra
     return np.stack([groups * relevance, groups * relevance * doubts])
 
 
-def report(audit: Audit, answers: Mapping[int, Hashable], fitting: Fitting) -> AuditReport:
-    """The figures from the draws that have been answered, up to the first that has not."""
+def _report(
+    audit: Audit, answers: Mapping[int, Hashable], likelihood: likelihoods.Likelihood, is_label: Callable[..., bool]
+) -> AuditReport:
     count = next((place for place, draw in enumerate(audit.draws) if draw.row not in answers), len(audit.draws))
-    if not any(fitting.is_label(answers[draw.row]) for draw in audit.draws[:count]):
+    if not any(is_label(answers[draw.row]) for draw in audit.draws[:count]):
         raise ValueError("the audit has no label yet; label its rows in the order in which they were drawn")
     rows, rates, thresholds, guesses, doubts, relevance = zip(*audit.draws[:count], strict=True)
     chances = estimates.PrioritySample(*map(np.array, (rows, rates, thresholds))).chances(count)
-    late = tuple(name for name in fitting.likelihood.classes if name not in audit.classes)
-    likelihood = replace(fitting.likelihood, classes=(*audit.classes, *late))
-    relevant = np.array([fitting.is_label(answers[row]) for row in rows])
-    truth = [answers[row] if is_label else guess for row, guess, is_label in zip(rows, guesses, relevant, strict=True)]
+    late = tuple(name for name in likelihood.classes if name not in audit.classes)
+    likelihood = replace(likelihood, classes=(*audit.classes, *late))
+    relevant = np.array([is_label(answers[row]) for row in rows])
+    truth = [answers[row] if counts else guess for row, guess, counts in zip(rows, guesses, relevant, strict=True)]
     losses = likelihood.losses(guesses, truth) * relevant
+    if not likelihood.codes:
+        mean = estimates.audited_mean(losses, relevant, chances)
+        return AuditReport(count, audit.labels, None, Interval(*map(float, np.sqrt(mean))), pd.DataFrame())
     (there, lost), totals = _beliefs(likelihood, guesses, np.array(doubts), np.array(relevance)), np.array(audit.totals)
     all_there, all_lost = np.pad(totals, ((0, 0), (0, len(late))))
-    if not likelihood.codes:
-        mean = estimates.audited_mean(losses, relevant, (lost[0], there[0]), (all_lost[0], all_there[0]), chances)
-        return AuditReport(count, audit.labels, None, Interval(*map(float, np.sqrt(mean))), pd.DataFrame())
 
     # Each count is given as its values in the sample, what was believed of them, and the total of those beliefs.
     said, is_class = (likelihood.members(labels).T & relevant for labels in (guesses, truth))
@@ -121,8 +175,8 @@ def report(audit: Audit, answers: Mapping[int, Hashable], fitting: Fitting) -> A
         (relevant, there[0], all_there[0]),
         (relevant - losses, (there - lost)[0], (all_there - all_lost)[0]),
     )
-    predicted, actual = (said, there[1:], all_there[1:]), (is_class, there[1:], all_there[1:])
     hits = (said & is_class, (there - lost)[1:], (all_there - all_lost)[1:])
+    predicted, actual = (said, there[1:], all_there[1:]), (is_class, *hits[1:])
 
     def share(part: tuple, whole: tuple) -> Interval:
         return estimates.audited_share(part[0], whole[0], (part[1], whole[1]), (part[2], whole[2]), chances)
