@@ -8,7 +8,7 @@ interval, and do not bias it.
 from typing import Any, NamedTuple
 
 import jax
-from jaxtyping import ArrayLike, Float, Int, PRNGKeyArray
+from jaxtyping import Float, Int, PRNGKeyArray
 
 from ital_jax._eager import namespace
 from ital_jax.estimates._intervals import Interval, deviations
@@ -28,7 +28,7 @@ class PrioritySample(NamedTuple):
         return (self.rates[:n] * self.thresholds[n - 1]).clip(max=1)
 
 
-def priority_sample(key: PRNGKeyArray, rates: Float[ArrayLike, "rows"], most: int) -> PrioritySample:
+def priority_sample(key: PRNGKeyArray, rates: Float[Any, "rows"], most: int) -> PrioritySample:
     """Up to `most` rows, each drawn in proportion to its rate, which must be above 0."""
     uniform = jax.random.uniform(key, (len(rates),))
     xp = namespace(uniform, rates)

@@ -4,14 +4,14 @@ from typing import Any
 
 import jax
 import numpy as np
-from jaxtyping import ArrayLike, Bool
+from jaxtyping import Bool
 
 from ital_jax._eager import is_traced, namespace
 
 _MOST_HITS = 20  # The stretches that are tested hold at most this many finds.
 
 
-def recall_p_value(found: Bool[ArrayLike, "labels"], size: int, recall: float = 0.95) -> Any:
+def recall_p_value(found: Bool[Any, "labels"], size: int, recall: float = 0.95) -> Any:
     """The p-value of the hypothesis that less than `recall` of the class has been found.
 
     If so many of the class were still hidden, the latest picks would have found some, even had they been random. The
@@ -33,7 +33,9 @@ def recall_p_value(found: Bool[ArrayLike, "labels"], size: int, recall: float = 
     if is_traced(found):
         log_beta = jax.scipy.special.betaln
     else:
-        from scipy.special import betaln as log_beta
+        from scipy import special
+
+        log_beta = special.betaln
 
     def log_choose(n: Any, k: Any) -> Any:
         value = -xp.log1p(n) - log_beta(k + 1.0, xp.maximum(n - k, 0) + 1.0)

@@ -80,8 +80,8 @@ class Audit(NamedTuple):
         )
         columns = places, rates, thresholds, np.fromiter(guesses, object)[places], doubts[places], relevance[places]
         totals = sum(
-            _beliefs(likelihood, *(part[start : start + 4096] for part in (guesses, doubts, relevance))).sum(2)
-            for start in range(0, len(doubts), 4096)
+            _beliefs(likelihood, guesses[block], doubts[block], relevance[block]).sum(2)
+            for block in (slice(start, start + 4096) for start in range(0, len(doubts), 4096))
         )
         draws = tuple(map(Draw, *(column.tolist() for column in columns)))
         return cls(0, len(doubts), draws, likelihood.classes, tuple(map(tuple, np.asarray(totals).tolist())))
@@ -181,7 +181,7 @@ def _report(
     def share(part: tuple, whole: tuple) -> Interval:
         return estimates.audited_share(part[0], whole[0], (part[1], whole[1]), (part[2], whole[2]), chances)
 
-    table = {}
+    table: dict[str, np.ndarray] = {}
     for name, part, whole in (("precision", hits, predicted), ("recall", hits, actual), ("share", actual, everything)):
         value, low, high = share(part, whole)
         known = np.broadcast_to(whole[0].any(-1), value.shape)  # With no such row in the sample, nothing is known.
