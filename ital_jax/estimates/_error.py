@@ -12,11 +12,11 @@ from jaxtyping import ArrayLike, Bool, Float
 from ital_jax._eager import namespace
 from ital_jax.estimates._intervals import Interval, deviations
 
-# The prior over the curve: its shift and its log slope in the log-odds, and the share of errors that no doubt foretells.
+# The curve has a shift and a slope in the log-odds, and a share of errors that no doubt foretells. These are the steps of
+# its prior in each, in standard deviations.
 _SHIFTS, _SLOPES, _BLIND = (
     part.reshape(-1, 1) for part in np.meshgrid(np.linspace(-2, 2, 9), np.linspace(-2, 2, 7), np.linspace(-2, 2, 5))
 )
-TUNED = dict(shift=0.4, slope=0.25, lean=-0.1, blind=0.5, slack=0.1, early=1.5, bias=0.0)
 
 
 def error_rate(
@@ -35,26 +35,26 @@ def error_rate(
         weights: How much each of those points counts.
         level: The probability of the interval.
     """
-    xp, count, t = namespace(left_out_doubt, wrong, doubt, weights), len(wrong), TUNED
+    xp, count = namespace(left_out_doubt, wrong, doubt, weights), len(wrong)
 
     def curves(doubt: Any) -> Any:
-        log_odds = _logit(xp.clip(doubt, 1e-4, 1 - 1e-4))
-        chance = 1 / (1 + xp.exp(-t["shift"] * _SHIFTS - np.exp(t["lean"] + t["slope"] * _SLOPES) * log_odds))
-        blind = t["blind"] / (count + 10) * np.exp(_BLIND)
-        return xp.clip(blind + (1 - blind) * chance, 1e-6, 1 - 1e-6)
+        doubt = xp.clip(doubt, 1e-4, 1 - 1e-4)
+        log_odds = 0.8 * _SHIFTS + np.exp(0.25 * _SLOPES - 0.1) * xp.log(doubt / (1 - doubt))
+        blind = (0.01 + 0.5 / (count + 10)) * np.exp(_BLIND)
+        return xp.clip(blind + (1 - blind) / (1 + xp.exp(-log_odds)), 1e-6, 1 - 1e-6)
 
     chances = curves(left_out_doubt)
     fit = xp.log(xp.where(wrong, chances, 1 - chances)).sum(1) - (_SHIFTS**2 + _SLOPES**2 + _BLIND**2)[:, 0] / 2
     posterior = xp.exp(fit - fit.max())
     posterior = posterior / posterior.sum()
-    errors = _logit(curves(doubt) @ weights / weights.sum())
-    centre = posterior @ errors + t["bias"]
-    # The last terms are for what the curve cannot know: that the kernel saw the left-out labels, and that the target
-    # is a sample.
-    sampling = weights @ weights / weights.sum() ** 2 * xp.var(doubt) / (_sigmoid(centre) * _sigmoid(-centre)) ** 2
-    variance = posterior @ (errors - posterior @ errors) ** 2 + t["slack"] ** 2 + t["early"] ** 2 / count + sampling
-    half = deviations(level) * xp.sqrt(variance)
-    return Interval(_sigmoid(centre), _sigmoid(centre - half), _sigmoid(centre + half))
+    # As an angle, a share has about the same uncertainty whatever its size.
+    angles = xp.arcsin(xp.sqrt(curves(doubt) @ weights / weights.sum()))
+    mean = posterior @ angles
+    # The left-out labels did help to choose the model's settings, and they miss some kinds of row. What that adds to
+    # the error and to its spread was measured on the benchmark's tuning tables.
+    centre = mean + 0.42 / count**0.5 - 0.008
+    half = 1.2 * deviations(level) * xp.sqrt(posterior @ (angles - mean) ** 2 + 0.02**2 + 0.52**2 / count)
+    return Interval(*(xp.sin(xp.clip(angle, 0, np.pi / 2)) ** 2 for angle in (centre, centre - half, centre + half)))
 
 
 def root_mean_square(
@@ -70,9 +70,9 @@ def root_mean_square(
     """
     xp, count = namespace(left_out_variance, squared_error, variance, weights), len(squared_error)
     ratios = squared_error / left_out_variance + 1e-12
-    value = xp.sqrt(ratios.mean() * (variance @ weights) / weights.sum()) * (1 + TUNED.get("rb", 4) / count)
+    value = xp.sqrt(ratios.mean() * (variance @ weights) / weights.sum()) * (1 + 4 / count)
     spread = xp.sqrt(
-        ratios.var() / ratios.mean() ** 2 / count / 4 + TUNED.get("rs", 0.07) ** 2 + TUNED.get("re", 1) ** 2 / count
+        ratios.var() / ratios.mean() ** 2 / count / 4 + 0.07 ** 2 + 1 / count
     )
     factor = xp.exp(deviations(level) * spread)
     return Interval(value, value / factor, value * factor)
@@ -80,12 +80,4 @@ def root_mean_square(
 
 def gain_from(error: ArrayLike, labels: ArrayLike, more: ArrayLike = 50) -> Any:
     """How far the error is likely to fall with `more` labels, if it goes on falling as a power of their number."""
-    return error * (1 - (labels / (labels + more)) ** TUNED.get("power", 0.3))
-
-
-def _logit(p: Any) -> Any:
-    return namespace(p).log(p / (1 - p))
-
-
-def _sigmoid(z: Any) -> Any:
-    return 1 / (1 + namespace(z).exp(-z))
+    return error * (1 - (labels / (labels + more)) ** 0.33)
