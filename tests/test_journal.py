@@ -31,6 +31,13 @@ def test_every_kind_of_answer_comes_back_in_order(pool):
     assert read(pool)[1].entries == entries and pool.read_bytes() == before
 
 
+def test_labels_typed_into_the_file_take_the_order_in_which_they_were_asked(pool):
+    journal = read(write_table(pool, 12, labelled=4))[1]
+    journal.asked([3, 1])
+    journal.asked([2, 3])
+    assert [entry.row for entry in read(pool)[1].entries] == [0, 3, 1, 2]
+
+
 def test_answers_follow_a_pool_that_is_sorted_grown_and_saved_anew(pool):
     table, journal = pd.read_csv(pool), read(pool)[1]
     for row in range(4):

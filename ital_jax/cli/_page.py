@@ -45,12 +45,20 @@ def label(
         site = stack.enter_context(page.serving(host, port))
         print(site.address, flush=True)
         say(f"Label at that address. Each answer is saved in {journal_path}. Ctrl-C ends this.")
+        is_read = threading.Event()
         if browser:  # A browser that runs in the terminal would never return.
-            threading.Thread(target=webbrowser.open, args=(site.address,), daemon=True).start()
+            threading.Thread(target=_open_browser, args=(site.address, is_read), daemon=True).start()
         site.stage = f"Reading {pool.resolve().name}" + ("" if files.is_table(pool) else " and its features")
         learner, data, journal = inputs.open(pool)
         site.worker = page.Worker(page.Session(pool, inputs.label, learner, data, journal), learner, inputs.recall)
+        is_read.set()
         # While JAX traces, a request waits this long each time that it needs the interpreter back. The default is 5 ms.
         sys.setswitchinterval(0.0005)
         gc.freeze()  # A full collection would walk all that has been imported and read, while requests wait.
         site.worker.run()
+
+
+def _open_browser(address: str, is_read: threading.Event) -> None:
+    """A mistake in the options usually ends the command within this wait, and then leaves no dead tab behind."""
+    is_read.wait(2)
+    webbrowser.open(address)

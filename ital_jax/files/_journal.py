@@ -135,8 +135,7 @@ class Journal:
                 elif record["type"] == "audit":
                     audit = audit_from_json(record), [keys.find(known) for known in record["rows"]]
                 elif record["type"] == "asked":
-                    for row in (row for row in map(keys.find, record["rows"]) if row is not None):
-                        order.setdefault(row)
+                    order |= {asked: None for asked in map(keys.find, record["rows"]) if asked is not None}
                 elif record["type"] not in ("answer", "forget"):
                     raise self._damage(line)
                 elif (row := keys.find(record["row"])) is None:
