@@ -27,7 +27,7 @@ _KEPT = 0.8  # the share of those that it sees
 
 
 class Trees(NamedTuple):
-    """Complete binary trees. The children of node i are 2i + 1 and 2i + 2, and a row goes right if above the threshold."""
+    """Complete binary trees. Node i's children are 2i + 1 and 2i + 2; a row goes right if above the threshold."""
 
     features: Int[Array, "trees nodes"]
     thresholds: Float[Array, "trees nodes"]

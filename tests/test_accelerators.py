@@ -22,7 +22,7 @@ NOT_LOWERED = {
     *("select.greedy", "select.copies_last", "select.row_hashes", "gp.manifold.prior_relevance"),
     *(
         f"gp.manifold.{name}"
-        for name in "covariance geometry_covariance inverse_root relevance_before warp unwarp".split()
+        for name in ["covariance", "geometry_covariance", "inverse_root", "relevance_before", "warp", "unwarp"]
     ),
 }
 

@@ -1,4 +1,4 @@
-"""The ResNet with random weights in PyTorch's layout. `experiments/thesis/pretrained_check.py` compares the real ones."""
+"""The ResNet with random weights in PyTorch's layout. `experiments.thesis.pretrained_check` has the real ones."""
 
 from dataclasses import replace
 

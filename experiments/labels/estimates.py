@@ -1,4 +1,4 @@
-"""The estimate of the error, and its forecast of the next 50 labels' gain, against the truth on the benchmarks' runs."""
+"""The estimate of the error, and its forecast of the next 50 labels' gain, against the benchmarks' runs."""
 
 import numpy as np
 import pandas as pd

@@ -1,7 +1,7 @@
 """Finding a rare class: labels to 95% recall, beside ASReview's default on reviews and greedy extra trees on tables.
 
-Each run starts from one row of each kind. Both sides take batches of 5, or of a twentieth of their labels if that is more.
-With names, as in `python -m experiments.labels.finding adhd`, it only runs those.
+Each run starts from one row of each kind. Both sides take batches of 5, or of a twentieth of their labels if that is
+more. With names, as in `python -m experiments.labels.finding adhd`, it only runs those.
 """
 
 import os

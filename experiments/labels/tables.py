@@ -1,7 +1,7 @@
 """The default model on ordinary tables and texts, beside the best peer on each.
 
-`python -m experiments.labels.tables` runs what is missing and writes the tables. With names, as in `... churn credit`, it
-only runs those, so that several processes can share the work.
+`python -m experiments.labels.tables` runs what is missing and writes the tables. With names, as in `... churn credit`,
+it only runs those, so that several processes can share the work.
 """
 
 import sys

@@ -25,9 +25,9 @@ def say_progress(learner: "Learner", recall: float) -> None:
         say(estimate.caveat)
         return
     interval = f"between {show(estimate.low)} and {show(estimate.high)} (90% interval)"
-    say(
-        f"The {learner.likelihood.error_name} is {interval}, and likeliest {show(estimate.error)}. {estimate.caveat}".strip()
-    )
+    say(f"The {learner.likelihood.error_name} is {interval}, and likeliest {show(estimate.error)}.")
+    if estimate.caveat:
+        say(estimate.caveat)
     say(f"The next 50 labels are likely to bring it to {show(estimate.error - estimate.gain)}.")
     weights = learner.column_weights()
     if leading := [name for name, weight in weights.items() if weight > min(2 / len(weights), 0.7)][:4]:
@@ -43,16 +43,15 @@ def say_audit(learner: "Learner") -> None:
     except ValueError:
         say("An audit has begun. Label its rows from the top; `ital suggest --audit` prints them.")
         return
-    say(
-        f"Audit of the model as it was at {report.labels:,} labels, on {report.audited:,} drawn rows, with 95% intervals:"
-    )
+    say(f"Audit of the model as it was at {report.labels:,} labels, on {report.audited:,} drawn rows (95% intervals):")
     show = learner.likelihood.show_error
     for name, figure in (("accuracy", report.accuracy), ("RMSE", report.rmse)):
         if figure:
             say(f"  {name} {show(figure.value)} ({show(figure.low)} to {show(figure.high)})")
     for label, row in report.classes.iterrows():
         figures = (
-            f"{name} {'unknown' if math.isnan(row[name]) else show(row[name])} ({row[name + '_low']:.0%} to {row[name + '_high']:.0%})"
+            f"{name} {'unknown' if math.isnan(row[name]) else show(row[name])} "
+            f"({row[name + '_low']:.0%} to {row[name + '_high']:.0%})"
             for name in ("precision", "recall", "share")
         )
         say(f"  {getattr(label, 'value', label)}: {', '.join(figures)}")

@@ -1,7 +1,7 @@
 """A model's error on the target, from its own doubt there and from how its doubt has fared on left-out labels.
 
-Picked labels lie where the model doubts, so their plain error rate says little. What they do show is how often the model
-is wrong at each level of doubt, and that curve is carried over to the target.
+Picked labels lie where the model doubts, so their plain error rate says little. What they do show is how often the
+model is wrong at each level of doubt, and that curve is carried over to the target.
 """
 
 from typing import Any
@@ -12,18 +12,18 @@ from jaxtyping import ArrayLike, Bool, Float
 from ital_jax._eager import namespace
 from ital_jax.estimates._intervals import Interval, deviations
 
-# The curve has a shift and a slope in the log-odds, and a share of errors that no doubt foretells. These are the steps of
-# its prior in each, in standard deviations.
+# The curve has a shift and a slope in the log-odds, and a share of errors that no doubt foretells. These are the
+# steps of its prior in each, in standard deviations.
 _SHIFTS, _SLOPES, _BLIND = (
     part.reshape(-1, 1) for part in np.meshgrid(np.linspace(-2, 2, 9), np.linspace(-2, 2, 7), np.linspace(-2, 2, 5))
 )
 
 
 def error_rate(
-    left_out_doubt: Float[ArrayLike, "labels"],
-    wrong: Bool[ArrayLike, "labels"],
-    doubt: Float[ArrayLike, "points"],
-    weights: Float[ArrayLike, "points"],
+    left_out_doubt: Float[Any, "labels"],
+    wrong: Bool[Any, "labels"],
+    doubt: Float[Any, "points"],
+    weights: Float[Any, "points"],
     level: float = 0.9,
 ) -> Interval:
     """The share of the target that is predicted wrongly.
@@ -58,10 +58,10 @@ def error_rate(
 
 
 def root_mean_square(
-    left_out_variance: Float[ArrayLike, "labels"],
-    squared_error: Float[ArrayLike, "labels"],
-    variance: Float[ArrayLike, "points"],
-    weights: Float[ArrayLike, "points"],
+    left_out_variance: Float[Any, "labels"],
+    squared_error: Float[Any, "labels"],
+    variance: Float[Any, "points"],
+    weights: Float[Any, "points"],
     level: float = 0.9,
 ) -> Interval:
     """The RMSE on the target: the model's own variance there, scaled by how it has fared on left-out labels.
@@ -71,9 +71,7 @@ def root_mean_square(
     xp, count = namespace(left_out_variance, squared_error, variance, weights), len(squared_error)
     ratios = squared_error / left_out_variance + 1e-12
     value = xp.sqrt(ratios.mean() * (variance @ weights) / weights.sum()) * (1 + 4 / count)
-    spread = xp.sqrt(
-        ratios.var() / ratios.mean() ** 2 / count / 4 + 0.07 ** 2 + 1 / count
-    )
+    spread = xp.sqrt(ratios.var() / ratios.mean() ** 2 / count / 4 + 0.07**2 + 1 / count)
     factor = xp.exp(deviations(level) * spread)
     return Interval(value, value / factor, value * factor)
 

@@ -1,6 +1,6 @@
 """The neighbour graph of the pool and the target, and any point's place in it."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import jax.numpy as jnp
 import numpy as np
@@ -62,11 +62,9 @@ class Graph(NamedTuple):
 
     metric: Matrix
     nodes: Matrix
-    kernel: Float[np.ndarray, "nodes nodes"]
+    kernel: Float[Any, "nodes nodes"]
 
-    def place(
-        self, x: Matrix
-    ) -> tuple[Matrix, Int[np.ndarray, "points neighbours"], Float[np.ndarray, "points neighbours"]]:
+    def place(self, x: Matrix) -> tuple[Matrix, Int[Any, "points neighbours"], Float[Any, "points neighbours"]]:
         """Coordinates, nearest nodes, and weights under which the nodes' mixture has a variance of 1."""
         xp = namespace(self, x)
         x, kernel = x @ xp.asarray(self.metric), xp.asarray(self.kernel)

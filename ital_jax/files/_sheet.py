@@ -28,7 +28,9 @@ def predictions_table(learner: Learner, data: Data, is_pool: bool) -> pd.DataFra
 
 def finished_sheet(learner: Learner, data: Data, label: str, is_pool: bool) -> pd.DataFrame:
     """The user's own columns, with every label filled in. The column `source` says which were given."""
-    results = _predictions(learner, data, is_pool) if learner.has_labels else {"prediction": [None] * len(data.cells)}
+    results: dict[str, Any] = (
+        _predictions(learner, data, is_pool) if learner.has_labels else {"prediction": [None] * len(data.cells)}
+    )
     labels, source = np.array(results.pop("prediction"), object), np.full(len(data.cells), "predicted", object)
     if "relevant" in results and learner.find is None:
         labels[results["relevant"] < 0.5] = IRRELEVANT.value
@@ -36,10 +38,13 @@ def finished_sheet(learner: Learner, data: Data, label: str, is_pool: bool) -> p
         if answer is not SKIP:
             labels[row], source[row] = label_text(answer), "given"
     results = {name: pd.Series(values).where(source != "given") for name, values in results.items()}
-    ours = {"source": np.where(pd.isna(labels), None, source), **results}
+    ours = {"source": pd.Series(source).mask(pd.isna(labels)), **results}
     cells = data.cells.reset_index(drop=True) if len(data.cells.columns) else pd.DataFrame({"row": range(len(labels))})
-    own = next((name for name in cells if key(name) == key(label)), label if is_pool else None)
-    cells = cells.assign(**{own if is_pool else "prediction" if own else label: pd.Series(labels).infer_objects()})  # type: ignore[dict-item]
+    # Another table's own labels, if it has any, stay as they are.
+    own = next((name for name in cells if key(name) == key(label)), None)
+    cells = cells.assign(
+        **{label if own is None else own if is_pool else "prediction": pd.Series(labels).infer_objects()}
+    )
     table = _beside(ours, cells)
     return table[[*table.columns[len(ours) :], *ours]]
 

@@ -94,7 +94,7 @@ class Fitting:
                 return state.encode(x)
             if x is self.inputs.pool:
                 return state.pool
-            points = self.inputs.points("the data to predict", x, self._model.takes_given)
+            points = self.inputs.points("the data to predict", x)
             if self._model.takes_given or points.nbytes > 2**26:
                 return state.encode(points)
             if self._encoded is None or not np.array_equal(points, self._encoded[0]):
@@ -110,9 +110,9 @@ class Fitting:
     def _holding(self, entries: list[Entry]) -> loop.State:
         """The state with these answers, and the last fit."""
         if self._state is None:
-            inputs, given = self.inputs, self._model.takes_given
-            target = None if inputs.target is None else inputs.points("the target", inputs.target, given)
-            self._state = self._start(inputs.points("the pool", inputs.pool, given), target, inputs.blocks)
+            inputs = self.inputs
+            target = None if inputs.target is None else inputs.points("the target", inputs.target)
+            self._state = self._start(inputs.points("the pool", inputs.pool), target, inputs.blocks)
         labels = self.likelihood.encode([entry.label if self.is_label(entry.label) else None for entry in entries])
         state = replace(self._state, plan=self._state.plan._replace(likelihood=self.likelihood))
         return loop.with_answers(state, np.array([entry.row for entry in entries], int), labels)

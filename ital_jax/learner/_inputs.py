@@ -25,6 +25,8 @@ class Inputs:
         kinds: Overrules the kinds of a table's columns.
         schema: The table's schema, if it has been decided and shown already.
         text_model: The encoder of a table's text.
+        given: Whether the model takes the user's own rows. The numbers then serve only to spread the first picks and to
+            find copies, so they need no download, may lack values, and are not reported on.
     """
 
     def __init__(
@@ -34,21 +36,25 @@ class Inputs:
         kinds: Mapping[Any, str] | None,
         schema: Schema | None,
         text_model: str | None = None,
+        given: bool = False,
     ) -> None:
         self.pool, self.target = (
             _snapshot("the pool", pool),
             None if target is None else _snapshot("the target", target),
         )
         self._whole_schema = self.schema = schema
+        self._given, self._is_quiet = given, given or schema is not None
         if _is_table(self.pool) and schema is None:
-            self._whole_schema = self.schema = Schema.infer(_as_frame(self.pool), kinds, text_model=text_model)
-            _warn([*self.schema.left_out(asked=False), *self.schema.notes])
+            options: dict[str, Any] = (
+                {"text_model": "none", "decimal": ".", "dates": "dmy"} if given else {"text_model": text_model}
+            )
+            self._whole_schema = self.schema = Schema.infer(_as_frame(self.pool), kinds, **options)
+            _warn([] if given else [*self.schema.left_out(asked=False), *self.schema.notes])
         elif kinds and schema is None:
             raise ValueError("kinds= is for a DataFrame's columns")
         elif text_model:
             raise ValueError("text_model= is for texts or a DataFrame; with schema=, give it to Schema.infer")
-        self._is_quiet = schema is not None
-        self._pool_numbers = None if self.schema else self._convert("the pool", self.pool)
+        self._pool_numbers: Any = None if self.schema else self._convert("the pool", self.pool)
         if self.target is not None and not self.schema:
             self._convert("the target", self.target)
 
@@ -67,7 +73,7 @@ class Inputs:
 
     def drop_leaks(self, labelled: Collection[int]) -> bool:
         """Leave out the columns that only these rows have filled, and say whether the features have changed."""
-        if self._whole_schema is None or self.schema is None:
+        if self._whole_schema is None or self.schema is None or self._given:
             return False
         before, schema = self.schema, self._whole_schema.without_leaks(labelled)
         if schema.kinds != before.kinds:
@@ -75,13 +81,13 @@ class Inputs:
             _warn([line for line in schema.left_out(asked=False) if line not in before.left_out()])
         return self.schema is not before
 
-    def points(self, what: str, data: Any, given: bool) -> Points:
-        """`data` as a finite array with one row for each point; or if `given`, as it is beside that array."""
+    def points(self, what: str, data: Any) -> Points:
+        """`data` as a finite array with one row for each point; or as it is, beside that array."""
         data = data if data is self.pool or data is self.target else _snapshot(what, data, copy=False)
         if self.schema and not self._is_quiet and data is not self.pool and data is not self.target:
             _warn(self.schema.check(_as_frame(data), what))
         numbers = self._pool_numbers if data is self.pool and not self.schema else self._convert(what, data)
-        return Given(data, numbers) if given else numbers
+        return Given(data, numbers) if self._given else numbers
 
     def _convert(self, what: str, data: Any) -> np.ndarray:
         if self.schema:
@@ -92,7 +98,8 @@ class Inputs:
             )
         if sparse.issparse(self.pool) and self.pool.shape[1] > _DENSE_COLUMNS:
             return _check_points(what, self._reduce(data))
-        return _check_points(what, data.toarray() if sparse.issparse(data) else data)
+        data = data.toarray() if sparse.issparse(data) else data
+        return _check_points(what, np.where(data == data, data, 0) if self._given else data)
 
     @cached_property
     def _reduce(self) -> Callable[[Any], np.ndarray]:

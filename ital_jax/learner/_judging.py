@@ -59,7 +59,7 @@ def labels_of(fitting: Fitting) -> dict[int, Hashable]:
 
 
 def left_out(fitting: Fitting) -> tuple[Int[np.ndarray, "labels"], Float[np.ndarray, "labels outputs"]]:
-    """Labelled rows, and the forecast of each by a model that was fitted without it. Of very many, they are a sample."""
+    """Labelled rows, and the forecast of each by a model fitted without it. Of very many, they are a sample."""
     state, labels = fitting.fitted(), labels_of(fitting)
     entries = [Entry(row, label) for row, label in consensus(fitting.log).items() if label is not SKIP]
     if state.fitted is not None and state.model.left_out(state.fitted) is not None:

@@ -95,9 +95,9 @@ class Learner:
         if candidates is not None:
             check_count("candidates", candidates)
         self._text_model = str(text_model) if text_model else None
-        self._inputs = Inputs(pool, target, kinds, schema, self._text_model)
+        self.model = models.resolve(model, pool)
+        self._inputs = Inputs(pool, target, kinds, schema, self._text_model, self.model.takes_given)
         self._inputs.check_target()
-        self.model = models.resolve(model, self._inputs.pool)
         self.task = task or self.model.tasks[0]
         classes = None if classes is None else _log.as_list(classes)
         self.find, self._listed = _log.as_list([find])[0], classes
@@ -179,7 +179,7 @@ class Learner:
             exclude: Rows that must not be picked.
             pending: Rows that someone is labelling now. They are not picked, and nor are rows that would add little
                 to them.
-            audit: Draw the rows for an audit instead; see `audit`. The first such call freezes the model that is judged.
+            audit: Draw the rows for an audit instead; see `audit`. The first such call freezes the judged model.
         """
         check_count("n", n, 0)
         free, pending = np.ones(len(self), bool), _log.check_rows(pending, len(self))

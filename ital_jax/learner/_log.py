@@ -86,7 +86,7 @@ def merged(log: Iterable[Entry], new: Iterable[Entry]) -> list[Entry]:
 
 
 class Agreement(NamedTuple):
-    """How far people agree: the rows with several answers, the share of their pairs that match, and the rows that differ."""
+    """The rows with several answers, the share of those answers' pairs that match, and the disputed rows."""
 
     rows: int
     share: float

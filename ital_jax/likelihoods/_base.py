@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
-from jaxtyping import ArrayLike, Bool, Float, Shaped
+from jaxtyping import Bool, Float, Shaped
 
 from ital_jax import estimates
 from ital_jax.estimates import Interval
@@ -61,7 +61,7 @@ class Likelihood(ABC):
     def encode(self, labels: Sequence[Hashable | None]) -> Shaped[np.ndarray, "labels ..."]:
         """The labels as a model sees them. None stands for irrelevant."""
 
-    def can_fit(self, answers: "Answers") -> Bool[ArrayLike, ""]:
+    def can_fit(self, answers: "Answers") -> Bool[Any, ""]:
         """Whether these answers are enough for an ordinary model."""
         return True
 

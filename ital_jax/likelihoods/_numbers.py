@@ -52,7 +52,7 @@ class Numbers(Likelihood):
         return np.square(np.asarray(guesses, float) - np.asarray(labels, float))
 
     def surprises(self, forecast: Float[np.ndarray, "points 2"], labels: Sequence) -> Float[np.ndarray, "points"]:
-        squared = self.losses(forecast[:, 0], labels) / self.doubts(forecast)
+        squared = self.losses(forecast[:, 0].tolist(), labels) / self.doubts(forecast)
         return squared / (squared + 3**2)  # A half is three standard deviations.
 
     def error(self, left_out_doubts: np.ndarray, losses: np.ndarray, doubts: np.ndarray, weights: np.ndarray) -> Any:

@@ -80,7 +80,7 @@ class State:
         )
 
     @property
-    def is_ready(self) -> Bool[ArrayLike, ""]:
+    def is_ready(self) -> Bool[Any, ""]:
         """Whether the answers are enough for the criterion."""
         answers, fewest = replace(self, pool=()).answers, self.model.fewest_labels
         has_enough = answers.labelled.sum() >= fewest if fewest else True

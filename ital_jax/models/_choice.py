@@ -66,8 +66,8 @@ def resolve(model: Any, pool: Points = None) -> Model:
         return model
     if isinstance(model, str):
         check_name("model", model, NAMED)
-        if model == "cnn" and pool is not None and (len(pool.shape) not in (3, 4) or min(pool.shape[1:3]) < 16):
-            raise ValueError(f"model 'cnn' needs images of 16 × 16 pixels or more, not {pool.shape[1:]}; try 'mlp'")
+        if model == "cnn" and pool is not None and (len(np.shape(pool)) not in (3, 4) or min(np.shape(pool)[1:3]) < 16):
+            raise ValueError(f"model 'cnn' needs images of 16 × 16 pixels or more, not {np.shape(pool)[1:]}; try 'mlp'")
         return NAMED[model]()
     if _is_instance(model, "flax.linen", "Module"):
         return _network(model)

@@ -1,6 +1,6 @@
 """The learnt kernel: a sum of views, two of which weigh each column."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -29,8 +29,8 @@ class Points(NamedTuple):
 class Layout(NamedTuple):
     """The column that each feature belongs to, and the variance of each column. It is 0 for padding."""
 
-    column: Int[Array, "features"]
-    variance: Float[Array, "columns"]
+    column: Int[Any, "features"]
+    variance: Float[Any, "columns"]
 
 
 class Hyperparameters(NamedTuple):
@@ -70,7 +70,7 @@ def features(hyper: Hyperparameters, x: Points) -> Float[Array, "points features
 
 
 def combine(hyper: Hyperparameters, a: Points, b: Points, graph: Array, gaps: Array) -> Float[Array, "a b"]:
-    """The kernel, given the two parts that no hyperparameter changes: the graph's, and the coordinates' squared gaps."""
+    """The kernel, given the two parts that no hyperparameter changes: the graph's, and the squared gaps."""
     left, right = features(hyper, a), features(hyper, b)
     apart = squared_gaps(left * hyper.smooth, right * hyper.smooth)
     smooth = hyper.roughness * matern(apart) + (1 - hyper.roughness) * jnp.exp(-apart / 2)

@@ -1,6 +1,6 @@
 """GP regression under the learnt kernel: exact for up to 2,048 labels, and through that many of them beyond."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -129,6 +129,6 @@ def errors(key: PRNGKeyArray, posterior: Posterior, node_root: Nodes, x: Points,
         matmul(values * hyper.linear, normal(keys[3], values.shape[1])),
         normal(keys[4], 1),
     )
-    prior = sum(jnp.sqrt(share) * view for share, view in zip(hyper.views, views, strict=True))
+    prior: Any = sum(jnp.sqrt(share) * view for share, view in zip(hyper.views, views, strict=True))
     observed = prior[:size] + jnp.sqrt(hyper.noise) * normal(keys[5], size)
     return prior[size:] - matmul(marginals(posterior, x)[1], matmul(posterior.root, observed))

@@ -1,7 +1,8 @@
 """The default model's tuned constants, each with its evidence.
 
-They were chosen with seeds 100 and 101, on the tuning tables of `experiments/labels/table_tasks.py` and on the first four
-dirty pools of `experiments/labels/efficiency_tasks.py`. A "point" is one of mean accuracy over the five tables of classes.
+They were chosen with seeds 100 and 101, on the tuning tables of `experiments/labels/table_tasks.py` and on the
+first four dirty pools of `experiments/labels/efficiency_tasks.py`. A "point" is one of mean accuracy over the five
+tables of classes.
 """
 
 from typing import NamedTuple

@@ -15,7 +15,7 @@ from ital_jax._eager import count_rows, is_traced, namespace, take_rows
 from ital_jax._numerics import matmul
 from ital_jax.gp import manifold
 from ital_jax.gp.manifold import Points, Tuning
-from ital_jax.models._default._heads import Opinions
+from ital_jax.models._default._opinions import Opinions
 
 _JUDGED = 512  # the most labels whose evidence is weighed
 _RIDGE = 2.0
@@ -36,10 +36,10 @@ class Pool(NamedTuple):
 
     kernel: manifold.Nodes
     layout: manifold.Layout
-    splittable: Bool[Array, "features"] | None
+    splittable: Bool[Any, "features"]
     references: manifold.Fixed
-    is_target: Bool[Array, "references"]
-    is_real: Bool[Array, "references"]
+    is_target: Bool[Any, "references"]
+    is_real: Bool[Any, "references"]
 
 
 class Predictor(NamedTuple):
@@ -67,6 +67,7 @@ def fit(
     if kind.warped:
         targets = tree_targets = manifold.warp(targets, hyper.power)
     gp, left_out = manifold.fit(pool.kernel, hyper, x, targets, where)
+    others: list[Any]
     table, others = None, [np.zeros((len(y), 0), np.float32)] * 2
     if pool.splittable is not None and kind.slopes and outputs <= 32:
         size = {"rounds": 40, "depth": 4, "rate": tuning.tree_rate}
@@ -175,7 +176,7 @@ def samples(key: PRNGKeyArray, predictor: Predictor, node_root: Array, x: Points
 
 def covariance_only(gp: manifold.Posterior) -> manifold.Posterior:
     """The posterior without its mean, so that what needs only its covariance compiles once for any outputs."""
-    return gp._replace(weights=np.zeros((len(gp.root), 0), np.float32))
+    return gp._replace(weights=np.zeros((len(gp.root), 0), np.float32))  # type: ignore[arg-type]
 
 
 @jit()

@@ -17,11 +17,16 @@ from ital_jax.gp import manifold
 from ital_jax.models._answers import Answers, padded_size
 from ital_jax.models._base import Model, Prepared, Setting
 from ital_jax.models._default import _inference
+from ital_jax.models._default._class_head import ClassHead
 from ital_jax.models._default._columns import MEASURED, Scaler, blocks_of, fit_scaler
-from ital_jax.models._default._heads import HEADS, Opinions
 from ital_jax.models._default._inference import by_blocks, covariance_only
+from ital_jax.models._default._number_head import NumberHead
+from ital_jax.models._default._opinions import Opinions
+from ital_jax.models._default._set_head import SetHead
 from ital_jax.models._geometry import MOST_TARGETS, Geometry, build_geometry, describe_images
 from ital_jax.models._relevance import learn_relevance
+
+HEADS: dict[str, Any] = {"classification": ClassHead, "regression": NumberHead, "multilabel": SetHead}
 
 _REFERENCES = 768  # points of the target, and rows of the pool that stand in for more of it
 _FEWEST = 128  # rows to which answers are padded
