@@ -29,8 +29,14 @@ nav:
   - Using it:
       - install.md
       - own-data.md
+      - labelling.md
       - tables.md
+      - text.md
       - pictures.md
+      - estimates.md
+      - audit.md
+      - finding.md
+      - backtest.md
       - learner.md
       - choosing.md
       - extending.md
@@ -43,6 +49,7 @@ nav:
       - separators.md
       - maths.md
   - Measurements:
+      - default-model.md
       - efficiency.md
       - speed.md
       - reproduction.md

@@ -93,6 +93,12 @@ def test_rows_with_few_cells_are_rows(last, tmp_path):
     assert len(files.read_pool(tmp_path / "a.csv")[0].cells) == 5
 
 
+def test_a_table_that_is_labelled_in_the_page_needs_no_column_for_it(tmp_path):
+    (tmp_path / "a.csv").write_text("x,y\n1,5\n4,2\n")
+    data, answers = files.read_pool(tmp_path / "a.csv", needs_column=False)
+    assert (answers, list(data.schema.kinds)) == ([], ["x", "y"]) and "has no column 'label'" in data.notes[0]
+
+
 def test_a_firm_called_total_is_a_row(tmp_path):
     (tmp_path / "a.csv").write_text("firm,staff,label\nShell,9,oil\nAldi,4,shop\nLidl,3,\nTotal,7,\n")
     assert len(files.read_pool(tmp_path / "a.csv")[0].cells) == 4

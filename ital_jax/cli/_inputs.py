@@ -90,7 +90,7 @@ class Inputs:
 
         return pool, self.target, self.labels, files.journal_path(pool, self.label)
 
-    def read_pool(self, pool: Path) -> "tuple[files.Data, list[Entry]]":
+    def read_pool(self, pool: Path, needs_column: bool = True) -> "tuple[files.Data, list[Entry]]":
         """The pool, and the answers in the user's files."""
         from ital_jax import files
 
@@ -112,6 +112,7 @@ class Inputs:
             folders=self.folder_labels,
             text_model=self.text_model,
             picture_model=self.picture_model,
+            needs_column=needs_column and not files.journal_path(pool, self.label).exists(),
         )
 
     def read_like(self, path: Path | None, pool: "files.Data") -> "files.Data | None":
@@ -133,11 +134,11 @@ class Inputs:
             )
         return classes.get(key(self.find), tidy(self.find))
 
-    def open(self, pool: Path) -> "tuple[Learner, files.Data, files.Journal]":
+    def open(self, pool: Path, needs_column: bool = True) -> "tuple[Learner, files.Data, files.Journal]":
         """A learner that has been told all the answers, the pool, and its journal. How they were read is said."""
         from ital_jax import Learner, files
 
-        data, given = self.read_pool(pool)
+        data, given = self.read_pool(pool, needs_column)
         target, journal = self.read_like(self.target, data), files.Journal(pool, self.label, data, given)
         options: dict[str, Any] = {"task": self.task, "find": self.class_to_find(journal.entries), "seed": self.seed}
         learner = Learner(data.points, target and target.points, schema=data.schema, **options)

@@ -49,7 +49,7 @@ def label(
         if browser:  # A browser that runs in the terminal would never return.
             threading.Thread(target=_open_browser, args=(site.address, is_read), daemon=True).start()
         site.stage = f"Reading {pool.resolve().name}" + ("" if files.is_table(pool) else " and its features")
-        learner, data, journal = inputs.open(pool)
+        learner, data, journal = inputs.open(pool, needs_column=False)
         site.worker = page.Worker(page.Session(pool, inputs.label, learner, data, journal), learner, inputs.recall)
         is_read.set()
         # While JAX traces, a request waits this long each time that it needs the interpreter back. The default is 5 ms.

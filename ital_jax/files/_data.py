@@ -77,6 +77,7 @@ def read_pool(
     folders: bool = False,
     text_model: str | None = None,
     picture_model: str | None = None,
+    needs_column: bool = True,
 ) -> tuple[Data, list[Entry]]:
     """The pool, and the answers in the user's files.
 
@@ -90,6 +91,7 @@ def read_pool(
         folders: Whether a picture's folder is its label.
         text_model: The encoder of a table's text, as `Schema.infer` takes it.
         picture_model: The network for a folder of pictures, from `features.PICTURE_MODELS`.
+        needs_column: Whether a table without the column `label` is refused, or has no labels yet.
     """
     dialect = dialect or Dialect()
     label_kind = next((kind for name, kind in (kinds or {}).items() if key(name) == key(label)), None)
@@ -116,6 +118,11 @@ def read_pool(
         raise ValueError(f"--labels is for arrays and pictures; {path} holds its own labels, in the column --label")
     notes: list[str] = []
     cells = read_cells(path, dialect, [label], notes)
+    if not needs_column and key(label) not in map(key, cells):
+        notes.append(
+            f"{path} has no column {label!r}, so it holds no labels. If it does, name their column with --label."
+        )
+        cells = cells.assign(**{label: None})
     column = _label_column(path, cells, label)
     points = _rows(path, cells).drop(columns=column.name)
     schema = Schema.infer(
