@@ -16,7 +16,7 @@ from ital_jax import channels, gp, linear, nets, scores, select, separators
 CALLS = catalogue.calls(2100, made=jax.eval_shape)
 # These build a kernel or a module, drive a Python oracle, check values, or are parts of the functions that are lowered.
 NOT_LOWERED = {
-    *("gp.kernel", "gp.as_kernel"),
+    *("gp.kernel", "gp.as_kernel", "nets.mode"),
     *("gp.rbf", "gp.matern", "gp.linear", "nets.mnist_cnn", "nets.emnist_cnn", "separators.learn_halfspace"),
     *("channels.check_transition", "gp.bayes.model", "gp.one_vs_rest.normalize"),
     *("select.greedy", "select.copies_last", "select.row_hashes", "gp.manifold.prior_relevance"),

@@ -70,8 +70,9 @@ def root_mean_square(
     """
     xp, count = namespace(left_out_variance, squared_error, variance, weights), len(squared_error)
     ratios = squared_error / left_out_variance + 1e-12
-    value = xp.sqrt(ratios.mean() * (variance @ weights) / weights.sum()) * (1 + 4 / count)
-    spread = xp.sqrt(ratios.var() / ratios.mean() ** 2 / count / 4 + 0.07**2 + 1 / count)
+    # The constants allow for settings that the left-out labels helped to choose, as measured on the tuning tables.
+    value = xp.sqrt(ratios.mean() * (variance @ weights) / weights.sum()) * (1 + 10 / count)
+    spread = xp.sqrt(ratios.var() / ratios.mean() ** 2 / count / 4 + 0.05**2 + 2 / count)
     factor = xp.exp(deviations(level) * spread)
     return Interval(value, value / factor, value * factor)
 

@@ -25,8 +25,12 @@ class Tuning(NamedTuple):
         tree_rate: The share of each boosting step that is taken. From 0.15 to 0.6 made no difference.
         ridge_weight: The prior factor of the ridge regression with few labels. On penguins labelled down a sorted file,
             0 gave 80%, 8 gave 94% and 16 gave 98%; on `churn`, 8 cost 2.5 points unless left-out labels may lower it.
-        margin_focus: How strongly picks keep to the boundary once each class has about ten labels. From 2 to 30, runs
+            It is for tables with categories, which split the graph into parts that labels may miss. On dirty
+            `satimage`, which has none, it cost 4 points.
+        margin_focus: How strongly picks keep to the boundary once there are enough labels. From 2 to 30, runs
             differed by less than their noise, with 8 ahead by 0.8 points up to 100 labels.
+        focus_after: The labels of each class at which that focus is half on. With a target it is 40, since on dirty
+            `satimage` (seeds 103 to 108) an early focus cost 1.4 points at 30 labels.
     """
 
     views: tuple[float, ...] = (0.35, 0.5, 0.15, 0.05, 0.03)
@@ -40,6 +44,7 @@ class Tuning(NamedTuple):
     tree_rate: float = 0.35
     ridge_weight: float = 10.0
     margin_focus: float = 6.0
+    focus_after: float = 10.0
 
 
 # Numbers rarely follow clusters. From the centre for classes, the search often missed the two columns that matter in

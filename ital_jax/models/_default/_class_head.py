@@ -116,7 +116,7 @@ class ClassHead:
         probs = jax.nn.softmax(self._logits(at) * sharp, where=self.seen)
         doubt = jnp.where(self.seen.sum() > 1, jnp.maximum(1 - (probs * probs).sum(1), 0.01), 1)
         top = jax.lax.top_k(jnp.where(self.seen, self._logits(at), -30), 2)[0]
-        late = ramp(self.count / jnp.maximum(self.seen.sum(), 2), 10) * (self.seen.sum() > 1)
+        late = ramp(self.count / jnp.maximum(self.seen.sum(), 2), tuning.focus_after) * (self.seen.sum() > 1)
         # While there are many classes with few labels each, a typical row teaches more than a doubtful one.
         trust = 1 - ramp(self.seen.sum(), 15) * (1 - late)
         doubt, late = doubt**trust, late * trust

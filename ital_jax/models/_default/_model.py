@@ -89,6 +89,10 @@ class Manifold(Model):
 
     def for_setting(self, setting: Setting) -> Model:
         usual = manifold.FOR_NUMBERS if setting.task == "regression" else manifold.Tuning()
+        if setting.has_target:
+            usual = usual._replace(focus_after=40.0)
+        if not any(block.kind == "category" for block in setting.blocks):
+            usual = usual._replace(ridge_weight=0.0)
         return replace(self, setting=setting, tuning=self.tuning or usual)
 
     def prepare(self, pool: Any, target: Any) -> Prepared:
