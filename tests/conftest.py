@@ -8,7 +8,9 @@ from hypothesis import settings
 
 # On a GPU: the test workers share the card, and tests that repeat a run expect the same bits.
 os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
-os.environ.setdefault("XLA_FLAGS", "--xla_gpu_deterministic_ops=true")
+# Most of the tests' time is compilation, which these flags cut to a third. Set XLA_FLAGS to test optimised code.
+QUICK = "--xla_backend_optimization_level=0" + " --xla_cpu_use_fusion_emitters=false" * (jax.__version_info__ < (0, 11))
+os.environ.setdefault("XLA_FLAGS", f"--xla_gpu_deterministic_ops=true {QUICK}")
 
 # No test reaches the network: text is read by its words alone unless a test brings its own model.
 os.environ.update(HF_HUB_OFFLINE="1", HF_HUB_CACHE=os.path.join(os.path.dirname(__file__), "no-models"))
@@ -19,7 +21,7 @@ settings.load_profile("quick")
 
 @pytest.fixture(scope="session", autouse=True)
 def shared_compilations(tmp_path_factory):
-    """Most of the tests' time is compilation, so the workers share what they have compiled."""
+    """The workers share what they have compiled."""
     if not jax.config.jax_compilation_cache_dir:
         folder = tmp_path_factory.getbasetemp()
         folder = folder.parent if os.environ.get("PYTEST_XDIST_WORKER") else folder
