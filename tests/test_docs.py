@@ -34,7 +34,8 @@ def test_the_examples_run(page, tmp_path, monkeypatch):
 @pytest.mark.parametrize("command", COMMANDS)
 def test_the_commands_run(command, tmp_path, monkeypatch):
     name, *arguments = shlex.split(command)
-    if name in ("run", "report", "label") or "photos/" in arguments:  # These are slow, and have their own tests.
+    # These are slow or need a download, and have their own tests.
+    if name in ("run", "report", "label") or arguments[0].startswith(("photos", "tickets")):
         typer.main.get_command(cli.app).commands[name].make_context(name, arguments)
         return
     monkeypatch.chdir(tmp_path)

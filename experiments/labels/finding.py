@@ -17,7 +17,7 @@ from experiments.common import publish, stored
 from experiments.labels import table_tasks
 from ital_jax import Learner
 
-SEEDS = range(3)
+SEEDS = range(2)
 REVIEWS = ["adhd", "triptans", "bannach_brown", "kitchenham", "opioids"]
 TABLES = ["hypothyroid", "spambase", "magic"]
 

@@ -16,7 +16,7 @@ from experiments.labels.savings import saving
 from experiments.labels.table_tasks import SCHEDULE
 from ital_jax import Learner, features
 
-SEEDS, TEST_ROWS = range(3), 600
+SEEDS, TEST_ROWS = range(2), 600
 
 
 def task(seed):

@@ -15,7 +15,7 @@ from experiments.labels.savings import saving
 from experiments.labels.table_peers import peer_curves
 from ital_jax import Learner
 
-SEEDS, VARIANT_SEEDS = range(5), range(3)
+SEEDS, VARIANT_SEEDS = range(5), range(2)
 CHECKPOINTS = (20, 50, 100, 200, 400)
 GROUPS = {
     "classes": {"held out": tasks.HELD_OUT_CLASSES, "tuning": tasks.TUNING_CLASSES},
