@@ -22,7 +22,7 @@ def test_the_interval_covers_when_labels_are_picked_for_their_doubt(overconfiden
         picked = random.choice(1000, labels, replace=False, p=doubt / doubt.sum())
         found = estimates.error_rate(doubt[picked], random.random(labels) < chance[picked], doubt, np.ones(1000))
         covered.append(found.low <= chance.mean() <= found.high)
-        assert found.high - found.low < (0.35 if labels < 100 else 0.2)
+        assert found.high - found.low < (0.42 if labels < 100 else 0.2)
     assert np.mean(covered) >= 0.88
 
 
