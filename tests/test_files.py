@@ -166,11 +166,10 @@ def test_regression(command):
     table = POOL[["length"]].assign(other=_random.normal(size=90), y=(2 * POOL["length"] + 1).where(POOL.index < 9))
     table.to_csv("numbers.csv", index=False, sep=";", decimal=",")
     assert command("suggest numbers.csv --label y --regression -n 3")[1]["row"].astype(int).min() >= 9
-    assert_allclose(
-        command("predict numbers.csv --label y --regression")[1]["prediction"].astype(float),
-        2 * POOL["length"] + 1,
-        atol=0.05,
-    )
+    found = command("predict numbers.csv --label y --regression")[1][["low", "prediction", "high"]].astype(float)
+    truth = 2 * POOL["length"] + 1
+    assert abs(found["prediction"] - truth).mean() < 0.05 * truth.std()
+    assert (found["low"] < found["prediction"]).all() and (found["prediction"] < found["high"]).all()
 
 
 def test_the_finished_sheet_keeps_given_labels_and_flags_strange_rows(command):

@@ -164,6 +164,14 @@ class Model(ABC):
         """If it is not None, only rows with at least half of the highest value are candidates, while they last."""
         return None
 
+    def promise(self, state: Any, answers: Answers, x: Points, code: int) -> Float[Any, "points"]:
+        """A ranking of points in a search for the class `code`. By default it is the log-odds of that class."""
+        log_probs = self.log_probs(state, x)
+        xp = namespace(log_probs)
+        log_probs = xp.asarray(log_probs)
+        others = xp.where(xp.arange(log_probs.shape[1]) == code, -1e30, log_probs)
+        return log_probs[:, code] - others.max(1) - xp.log(xp.exp(others - others.max(1)[:, None]).sum(1))
+
     def left_out(self, state: Any) -> tuple[Any, Float[Any, "answers outputs"]] | None:
         """The places of some answers, and the prediction of each from the others, if that is quicker than refitting.
 

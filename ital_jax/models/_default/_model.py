@@ -146,6 +146,20 @@ class Manifold(Model):
     def mean(self, state: Fit, x: manifold.Points) -> Any:
         return self.moments(state, x)[:, 0]
 
+    def promise(self, state: Fit, answers: Answers, x: manifold.Points, code: int) -> Any:
+        """On text and vectors, it is a strongly regularised ridge regression about the class's share of the labels.
+
+        The log-odds lean towards rows that are unlike any label. On `triptans`, finds took 1.6 times as long by those.
+        """
+        if self.pool.splittable is not None:
+            return super().promise(state, answers, x, code)
+        xp, where = namespace(answers, x), answers.labelled
+        known, wanted = xp.asarray(answers.x.values) * where[:, None], where & (answers.y == code)
+        gram = known.T @ known + 1.5 * self.pool.layout.variance.sum() * xp.eye(known.shape[1], dtype=known.dtype)
+        return x.values @ xp.linalg.solve(
+            gram + 1e-6 * xp.eye(len(gram)), known.T @ (wanted - wanted.sum() / where.sum())
+        )
+
     def left_out(self, state: Fit) -> tuple[Any, Any]:
         return state.order, self._in_units(state, _inference.decide(state.predictor.head, state.left_out))
 
