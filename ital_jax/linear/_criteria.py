@@ -46,8 +46,12 @@ def falls(criterion: str, z: Rows, target: Rows) -> Values:
         explained, h = matmul(z, target.T) ** 2 * shrink, (target * target).sum(1)  # Sherman-Morrison
         if criterion in ("A", "V"):
             return explained.sum(1)
-        left = jnp.maximum(h - explained, h * shrink)  # Cauchy-Schwarz bounds what rounding could make negative.
-        return h.max() - left.max(1) if criterion == "G" else jnp.log1p(explained / (1 + left)).mean(1)
+        # Cauchy-Schwarz bounds what rounding could make negative. The gradient of a maximum looks for the entry that
+        # equals it, which fails if XLA computes the entries again with other rounding, so these choose by comparing.
+        left = jnp.where(h - explained > h * shrink, h - explained, h * shrink)
+        if criterion == "G":
+            return h[h.argmax()] - jnp.take_along_axis(left, left.argmax(1)[:, None], 1)[:, 0]
+        return jnp.log1p(explained / (1 + left)).mean(1)
 
     return map_blocks(block, z, target, size=max(block_values(2**19) // len(target), 16))
 
