@@ -72,7 +72,7 @@ def root_mean_square(
     ratios = squared_error / left_out_variance + 1e-12
     # The constants allow for settings that the left-out labels helped to choose, as measured on the tuning tables.
     value = xp.sqrt(ratios.mean() * (variance @ weights) / weights.sum()) * (1 + 10 / count)
-    spread = xp.sqrt(ratios.var() / ratios.mean() ** 2 / count / 4 + 0.05**2 + 2 / count)
+    spread = xp.sqrt(ratios.var() / ratios.mean() ** 2 / count / 4 + 0.11**2 + 3.5 / count)
     factor = xp.exp(deviations(level) * spread)
     return Interval(value, value / factor, value * factor)
 
