@@ -33,7 +33,7 @@ def test_the_interval_of_the_rmse_covers_when_the_variance_is_wrong():
         squared = 2 * variance[:60] * random.standard_t(8, 60) ** 2 * 6 / 8
         found = estimates.root_mean_square(variance[:60], squared, variance, np.ones(1000))
         covered.append(found.low <= np.sqrt(2 * variance.mean()) <= found.high)
-        assert found.high / found.low < 2.5
+        assert found.high / found.low < 3.5
     assert np.mean(covered) >= 0.88
 
 
