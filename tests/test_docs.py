@@ -49,7 +49,8 @@ def test_the_commands_run(command, tmp_path, monkeypatch):
     np.save("pool.npy", values)
     np.save("target.npy", values[..., 1::5, :])
     result = CliRunner().invoke(cli.app, [name, *arguments], catch_exceptions=False)
-    assert (result.stdout or Path("predictions.csv").read_text()).startswith("row,")
+    first_column = "alcohol," if "--full" in arguments else "row,"
+    assert (result.stdout or Path("predictions.csv").read_text()).startswith(first_column)
 
 
 @pytest.mark.parametrize("page", sorted(PAGES), ids=lambda page: page.name)

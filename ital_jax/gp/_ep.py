@@ -4,12 +4,12 @@ from typing import NamedTuple
 
 import jax.numpy as jnp
 from jax import lax
-from jax.scipy.linalg import solve_triangular
 from jaxtyping import Array, Bool, Float, Shaped
 
 from ital_jax._checks import check_shape
 from ital_jax._compile import jit
 from ital_jax._fixed_point import fixed_point
+from ital_jax._linalg import cholesky, solve_lower
 from ital_jax._numerics import matmul, widen
 from ital_jax.gp._kernels import Kernel, Points, takes_kernel
 from ital_jax.gp._labels import binary_labels
@@ -44,14 +44,14 @@ def _combine(gram: Gram, sites: Sites) -> _Gaussian:
     scaled = scale[:, None] * gram
     # The second term outweighs the rounding of a huge kernel, which could otherwise leave the matrix indefinite.
     diagonal = 1 + 8 * jnp.finfo(gram.dtype).eps * precision * gram.diagonal()
-    cholesky = lax.linalg.cholesky(jnp.diag(diagonal) + scaled * scale, symmetrize_input=False)
-    solved = solve_triangular(cholesky, jnp.column_stack([scaled, scaled_means]), lower=True)
+    factor = cholesky(jnp.diag(diagonal) + scaled * scale)
+    solved = solve_lower(factor, jnp.column_stack([scaled, scaled_means]))
     projection, whitened = solved[:, :-1], solved[:, -1]
     mean = matmul(whitened, projection)
     variance = jnp.maximum(gram.diagonal() - jnp.einsum("ij,ij->j", projection, projection, precision="highest"), 0)
     cavity_variance = variance / jnp.maximum(1 - precision * variance, 0.5 / (1 + precision * gram.diagonal()))
     cavity_mean = mean - cavity_variance * (shift - precision * mean)
-    return _Gaussian(cholesky, scale, scaled_means, whitened, variance, cavity_mean, cavity_variance)
+    return _Gaussian(factor, scale, scaled_means, whitened, variance, cavity_mean, cavity_variance)
 
 
 def sweep(gram: Gram, signs: Labels, sites: Sites) -> tuple[Sites, Sites]:
@@ -110,6 +110,6 @@ def fit(kernel: Kernel, x: Points, y: Labels, *, where: Mask | None = None, site
     found, converged = fixed_point(lambda sites: sweep(gram, signs, sites), start, tolerance, _SWEEPS)
     converged &= rounding < 0.25  # Beyond this, the sites settle on a wrong answer.
     q = _combine(gram, found)
-    root = solve_triangular(q.cholesky, jnp.diag(q.scale), lower=True)
+    root = solve_lower(q.cholesky, jnp.diag(q.scale))
     evidence = log_marginal(gram, signs, lax.stop_gradient(found))
     return Posterior(kernel, x, matmul(q.whitened, root), root, jnp.ones_like(signs), found, evidence, converged)

@@ -5,9 +5,9 @@ import math
 import jax
 import jax.numpy as jnp
 from jax import lax
-from jax.scipy.linalg import solve_triangular
 from jaxtyping import Array, Float, PRNGKeyArray
 
+from ital_jax._linalg import cholesky, solve_lower
 from ital_jax._numerics import cosine, matmul, squared_distances, transposed
 
 Points = Float[Array, "points features"]
@@ -64,8 +64,8 @@ def basis_features(
     """
     limits = jnp.finfo(x.dtype)
     jitter = 4 * limits.eps * gram.trace() + limits.tiny**0.5
-    cholesky = jnp.linalg.cholesky(gram + jitter * jnp.eye(len(gram), dtype=x.dtype))
-    explained = solve_triangular(cholesky, covariance, lower=True).T
+    factor = cholesky(gram + jitter * jnp.eye(len(gram), dtype=x.dtype))
+    explained = solve_lower(factor, covariance).T
     unexplained = jnp.maximum(variance - (explained**2).sum(1), limits.tiny**0.5)
     signs = jax.vmap(lambda own_key: jax.random.rademacher(own_key, (count,), x.dtype))(_point_keys(key, x))
     return jnp.hstack([explained, jnp.sqrt(unexplained / count)[:, None] * signs])

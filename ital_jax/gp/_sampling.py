@@ -6,6 +6,7 @@ from jaxtyping import Array, Float, PRNGKeyArray
 
 from ital_jax._blocks import block_values, map_blocks
 from ital_jax._compile import jit
+from ital_jax._linalg import eigh
 from ital_jax._numerics import matmul
 from ital_jax.gp._kernels import Kernel, Points
 from ital_jax.gp._posterior import Posterior, as_points, both_labels
@@ -66,7 +67,7 @@ def latent_samples(
     """
     prior_key, noise_key = jax.random.split(key)
     signed = posterior.signs[:, None] * posterior.root
-    values, vectors = jnp.linalg.eigh(
+    values, vectors = eigh(
         jnp.diag(posterior.signs) - matmul(matmul(signed, posterior.kernel(posterior.x, posterior.x)), signed.T)
     )
     # The symmetric root, unlike the eigenvectors, does not jump with the rounding of its matrix.

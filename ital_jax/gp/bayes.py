@@ -11,12 +11,12 @@ import jax.numpy as jnp
 import numpyro
 import numpyro.distributions as dist
 from jax import lax
-from jax.scipy.linalg import cho_solve, solve_triangular
 from jaxtyping import Array, Bool, Float, PRNGKeyArray, Shaped
 from numpyro.infer import MCMC, NUTS, SVI, Trace_ELBO, init_to_median
 from numpyro.infer.autoguide import AutoMultivariateNormal
 
 from ital_jax._compile import jit
+from ital_jax._linalg import eigh, masked_cholesky, solve_factored, solve_lower
 from ital_jax._numerics import matmul
 from ital_jax.gp._ep import Gram, Mask, training_points, training_set
 from ital_jax.gp._kernels import Kernel, Points, takes_kernel
@@ -41,7 +41,7 @@ class Draws(NamedTuple):
 def _cholesky(kernel: Kernel, x: Points, where: Mask) -> Gram:
     gram = kernel(x, x)
     jitter = jnp.finfo(x.dtype).eps ** 0.5 * gram.diagonal().mean()
-    return jnp.linalg.cholesky(jnp.where(where[:, None] & where, gram, 0) + jnp.diag(jnp.where(where, jitter, 1)))
+    return masked_cholesky(gram, jitter, where)
 
 
 @takes_kernel
@@ -119,12 +119,10 @@ def gaussian(draws: Draws) -> Posterior:
     if draws.whitened.ndim == 3:
         return jax.vmap(lambda whitened: gaussian(draws._replace(whitened=whitened)), 1)(draws.whitened)
     kernel = draws.kernel.rescaled(draws.scales.mean(0))
-    whiten = solve_triangular(
-        _cholesky(kernel, draws.x, draws.where), jnp.diag(draws.where.astype(draws.x.dtype)), lower=True
-    )
+    whiten = solve_lower(_cholesky(kernel, draws.x, draws.where), jnp.diag(draws.where.astype(draws.x.dtype)))
     mean = draws.whitened.mean(0)
     centred = draws.whitened - mean
-    values, vectors = jnp.linalg.eigh(jnp.eye(len(mean), dtype=mean.dtype) - matmul(centred.T, centred) / len(centred))
+    values, vectors = eigh(jnp.eye(len(mean), dtype=mean.dtype) - matmul(centred.T, centred) / len(centred))
     root = matmul((vectors * jnp.sqrt(abs(values))).T, whiten)
     return Posterior(kernel, draws.x, matmul(mean, whiten), root, jnp.where(values < 0, -1, 1).astype(mean.dtype))
 
@@ -144,7 +142,7 @@ def latent_samples(
         kernel, whitened = draws.kernel.rescaled(draws.scales[index]), draws.whitened[index].reshape(-1, labels).T
         cholesky = _cholesky(kernel, draws.x, draws.where)
         prior = prior_draws(draw_key, kernel, jnp.vstack([draws.x, x]), whitened.shape[1], features, basis)
-        weights = cho_solve((cholesky, True), matmul(cholesky, whitened) - prior[:labels]) * draws.where[:, None]
+        weights = solve_factored(cholesky, matmul(cholesky, whitened) - prior[:labels]) * draws.where[:, None]
         return (prior[labels:] + matmul(kernel(x, draws.x), weights)).T.reshape(*draws.whitened.shape[1:-1], -1)
 
     return jnp.moveaxis(lax.map(one, (jax.random.split(key, n), jnp.arange(n) * len(draws.scales) // n)), 0, -2)

@@ -12,12 +12,12 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import lax
-from jax.scipy.linalg import solve_triangular
 from jaxtyping import Array, ArrayLike, Bool, Float, Int, PRNGKeyArray, ScalarLike
 
 from ital_jax._checks import check_count, check_name, check_shape
 from ital_jax._compile import jit
 from ital_jax._eager import is_traced
+from ital_jax._linalg import masked_cholesky, solve_lower
 from ital_jax._numerics import matmul, mean_down
 from ital_jax.gp import _posterior
 from ital_jax.gp._ep import Mask, training_points
@@ -157,11 +157,11 @@ def _fit(kernel: Kernel, x: Points, y: Values, noise: ScalarLike, where: Mask | 
     gram = jnp.where(where[:, None] & where, kernel(x, x), 0)
     rounding = 8 * jnp.finfo(x.dtype).eps * jnp.sqrt(real.sum()) * gram.diagonal().max(initial=0)
     noise = jnp.maximum(jnp.asarray(noise, x.dtype), rounding)
-    cholesky = jnp.linalg.cholesky(gram + jnp.diag(jnp.where(where, noise, 1)))
-    root = solve_triangular(cholesky, jnp.diag(real), lower=True)
-    whitened = solve_triangular(cholesky, y, lower=True)
+    cholesky = masked_cholesky(gram, noise, where)
+    root = solve_lower(cholesky, jnp.diag(real))
+    whitened = solve_lower(cholesky, y)
     log_marginal = -((whitened**2 + math.log(2 * math.pi) * real) / 2 + jnp.log(cholesky.diagonal())).sum()
-    weights = solve_triangular(cholesky, whitened, lower=True, trans="T")
+    weights = solve_lower(cholesky, whitened, transposed=True)
     return Posterior(_posterior.Posterior(kernel, x, weights, root, jnp.ones_like(y)), noise, log_marginal)
 
 

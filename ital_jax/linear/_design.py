@@ -11,6 +11,7 @@ from jaxtyping import Array, Bool, Complex, Float, Int, ScalarLike
 from ital_jax._blocks import sum_rows
 from ital_jax._checks import check_count, check_shape
 from ital_jax._compile import jit
+from ital_jax._linalg import triangular_factor
 from ital_jax._numerics import argmax, matmul, tiles, transposed, widen
 from ital_jax.linear._criteria import falls, target_rows, value
 from ital_jax.linear._regression import Root, Rows, check_rows, covariance_root
@@ -64,8 +65,8 @@ def _compress(rows: Rows) -> Rows:
     size = max(4 * rows.shape[1], 512)
     if len(rows) > 2 * size:
         blocks = jnp.pad(rows, ((0, -len(rows) % size), (0, 0))).reshape(-1, size, rows.shape[1])
-        return _compress(jnp.linalg.qr(blocks, mode="r").reshape(-1, rows.shape[1]))
-    return jnp.linalg.qr(rows, mode="r")
+        return _compress(jax.vmap(triangular_factor)(blocks).reshape(-1, rows.shape[1]))
+    return triangular_factor(rows)
 
 
 def _best(scores: Array) -> Array:

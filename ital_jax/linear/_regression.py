@@ -9,6 +9,7 @@ from jaxtyping import Array, Float, ScalarLike
 
 from ital_jax._checks import check_shape
 from ital_jax._compile import jit
+from ital_jax._linalg import triangular_factor
 from ital_jax._numerics import matmul, widen
 
 Rows = Float[Array, "rows features"]
@@ -40,7 +41,7 @@ def covariance_root(x: Rows, ridge: ScalarLike) -> Root:
 @jax.custom_jvp
 def _inverse_factor(x: Rows) -> Root:
     """R⁻¹, where x = QR."""
-    factor, identity = jnp.linalg.qr(x, mode="r"), jnp.eye(x.shape[1], dtype=x.dtype)
+    factor, identity = triangular_factor(x), jnp.eye(x.shape[1], dtype=x.dtype)
 
     def substitute(inverse: Root, i: Array) -> tuple[Root, None]:
         # LAPACK's solver wakes a pool of threads that then compete with XLA's, which costs far more than this loop.

@@ -5,10 +5,10 @@ from typing import Any, NamedTuple
 import jax
 import jax.numpy as jnp
 from jax import lax
-from jax.scipy.linalg import solve_triangular
 from jaxtyping import Array, Bool, Float, PRNGKeyArray, ScalarLike
 
 from ital_jax._compile import jit
+from ital_jax._linalg import masked_cholesky, solve_lower
 from ital_jax._numerics import matmul
 from ital_jax.gp._kernels import matern, rbf
 from ital_jax.gp._sampling import prior_draws
@@ -35,15 +35,9 @@ class Marginals(NamedTuple):
     deviation: Float[Array, "points"]
 
 
-def masked_cholesky(gram: Array, noise: ScalarLike, where: Array) -> Array:
-    """The Cholesky factor of the noisy Gram matrix, in which rows outside `where` are those of the identity."""
-    diagonal = jnp.where(where, jnp.asarray(noise, gram.dtype), 1)
-    return lax.linalg.cholesky(jnp.where(where[:, None] & where, gram, 0) + jnp.diag(diagonal), symmetrize_input=False)
-
-
 def inverse_root(gram: Array, noise: ScalarLike, where: Array) -> Array:
-    """The inverse of that factor, with zeros outside `where`."""
-    return solve_triangular(masked_cholesky(gram, noise, where), jnp.diag(where.astype(gram.dtype)), lower=True)
+    """The inverse of the noisy Gram matrix's Cholesky factor, with zeros outside `where`."""
+    return solve_lower(masked_cholesky(gram, noise, where), jnp.diag(where.astype(gram.dtype)))
 
 
 @jit()

@@ -4,14 +4,13 @@ from typing import NamedTuple
 
 import jax.numpy as jnp
 import numpy as np
-from jax.scipy.linalg import cho_solve
 from jaxtyping import Array, Bool, Float
 
 from ital_jax._blocks import block_values, map_blocks
 from ital_jax._compile import jit
+from ital_jax._linalg import masked_cholesky, solve_factored
 from ital_jax._numerics import matmul
 from ital_jax.gp.manifold._geometry import Anchors, Nodes, Places, anchor, geometry_covariance
-from ital_jax.gp.manifold._posterior import masked_cholesky
 
 _CLEAN = 4.0  # nats in favour of a pool with nothing irrelevant in it
 _FLOOR = 0.002  # the least prior chance
@@ -59,7 +58,7 @@ def fit_relevance(
     """The correction from the answers in `where`."""
     answers, surprise = anchor(nodes, places), jnp.where(where, relevant - places.prior_relevance, 0)
     cholesky = masked_cholesky(geometry_covariance(places, answers), _NOISE, where)
-    return Relevance(answers, cho_solve((cholesky, True), surprise))
+    return Relevance(answers, solve_factored(cholesky, surprise))
 
 
 @jit()
