@@ -12,7 +12,7 @@ import jax.numpy as jnp
 from jax import lax
 from jax.custom_batching import sequential_vmap
 from jax.scipy.linalg import solve_triangular
-from jaxtyping import Array, Bool, Float, ScalarLike
+from jaxtyping import Array, ArrayLike, Bool, Float
 
 from ital_jax._compile import differentiate_as, on_cpu
 from ital_jax._numerics import matmul
@@ -54,7 +54,7 @@ def solve_factored(factor: Square, values: Float[Array, "size ..."]) -> Float[Ar
     return solve_lower(factor, solve_lower(factor, values), transposed=True)
 
 
-def masked_cholesky(gram: Square, noise: ScalarLike, where: Bool[Array, "size"]) -> Square:
+def masked_cholesky(gram: Square, noise: ArrayLike, where: Bool[Array, "size"]) -> Square:
     """The Cholesky factor of the noisy Gram matrix, in which rows outside `where` are those of the identity."""
     diagonal = jnp.where(where, jnp.asarray(noise, gram.dtype), 1)
     return cholesky(jnp.where(where[:, None] & where, gram, 0) + jnp.diag(diagonal))

@@ -1,27 +1,29 @@
 """Gradient-boosted trees as a pure function, for the thresholds and interactions that a smooth kernel learns slowly.
 
-Each tree chooses among a few random splits, so that one matrix product scores all the splits of a level. Several
-boosters are grown side by side, each without one fold of the rows. Their mean is the prediction, and each row has a
-prediction from a booster that never saw it.
+Each round draws some random splits, so that one matrix product scores all the splits of a level. Several boosters are
+grown side by side, each without one fold of the rows. Their mean is the prediction, and each row has a prediction from
+a booster that never saw it. Inside this module, rows lie along the last axis, where the CPU's vectors are.
 """
 
 from collections.abc import Callable
+from functools import partial
 from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jax import lax
-from jaxtyping import Array, Bool, Float, Int, PRNGKeyArray, ScalarLike
+from jaxtyping import Array, Float, Int, PRNGKeyArray, ScalarLike
 
 from ital_jax._compile import jit
 from ital_jax._numerics import matmul
 
 Rows = Float[Array, "rows features"]
 Outputs = Float[Array, "rows outputs"]
-Slopes = Callable[[Outputs, Outputs], tuple[Outputs, Outputs]]
+Scores = Float[Array, "*folds outputs rows"]
+Slopes = Callable[[Scores, Scores], tuple[Scores, Scores]]
 
 FOLDS = 5
-_SPLITS = 64  # the candidate splits of a tree
 _SAMPLE = 2048  # the most rows that a tree is grown on
 _KEPT = 0.8  # the share of those that it sees
 
@@ -34,43 +36,53 @@ class Trees(NamedTuple):
     leaves: Float[Array, "trees leaves outputs"]
 
 
-def squared_error(scores: Outputs, targets: Outputs) -> tuple[Outputs, Outputs]:
+def squared_error(scores: Scores, targets: Scores) -> tuple[Scores, Scores]:
     """The negative gradient and the curvature of the loss for numbers."""
     return targets - scores, jnp.ones_like(scores)
 
 
-def softmax_error(scores: Outputs, targets: Outputs) -> tuple[Outputs, Outputs]:
+def softmax_error(scores: Scores, targets: Scores) -> tuple[Scores, Scores]:
     """The same for one-hot classes. A class that no row has stays out of the softmax."""
-    probs = jax.nn.softmax(scores, where=targets.any(0))
+    probs = jax.nn.softmax(scores, -2, where=targets.any(-1, keepdims=True))
     return targets - probs, 2 * probs * (1 - probs)
 
 
-def _leaf_of(x: Rows, features: Int[Array, "nodes"], thresholds: Float[Array, "nodes"]) -> Int[Array, "rows"]:
-    node = jnp.zeros(len(x), jnp.int32)
-    for _ in range(len(features).bit_length()):
-        node = 2 * node + 1 + (jnp.take_along_axis(x, features[node, None], 1)[:, 0] > thresholds[node])
-    return node - len(features)
+def _leaf_of(columns: Float[Array, "features rows"], tree: Trees) -> Int[Array, "rows"]:
+    """The leaf that each row reaches. Choosing between children from the bottom up needs no gather for each row."""
+    nodes = len(tree.features)
+    reached: list = list(range(nodes + 1))
+    for first in (2**level - 1 for level in reversed(range(nodes.bit_length()))):
+        pairs = enumerate(zip(reached[::2], reached[1::2], strict=True), first)
+        reached = [jnp.where(columns[tree.features[i]] > tree.thresholds[i], right, left) for i, (left, right) in pairs]
+    return reached[0]
 
 
-def _grow(above: Float[Array, "rows splits"], pull: Outputs, curvature: Outputs, depth: int, ridge: Array) -> tuple:
-    """The split of each node, and the Newton step at each leaf."""
-    sums = jnp.column_stack([pull, curvature.mean(1)])
+def _grow(
+    above: Float[Array, "splits rows"],
+    barred: Float[Array, "splits"],
+    pull: Scores,
+    curvature: Scores,
+    depth: int,
+    ridge: ScalarLike,
+) -> tuple[Int[Array, "nodes"], Float[Array, "leaves outputs"], Float[Array, "leaves rows"]]:
+    """One tree: the split of each node, the Newton step at each leaf, and the rows of each leaf.
 
-    def merit(sums: Array) -> Array:
-        return (sums[:, :-1] ** 2).sum(1) / (sums[:, -1] + ridge)
+    `barred` is taken off a split's merit. The last split must have every row above it, which gives the nodes' totals.
+    """
+    sums = jnp.vstack([pull, curvature.mean(0)])
 
-    node, splits = jnp.zeros(len(above), jnp.int32), []
-    for level in range(depth):
-        by_node = (jax.nn.one_hot(node, 2**level, dtype=sums.dtype)[:, :, None] * sums[:, None]).reshape(len(sums), -1)
-        right = matmul(by_node.T, above).reshape(2**level, sums.shape[1], -1)
-        left = by_node.sum(0).reshape(2**level, -1, 1) - right
-        splits.append((merit(left) + merit(right)).argmax(1))
-        node = 2 * node + jnp.take_along_axis(above, splits[-1][node, None], 1)[:, 0].astype(jnp.int32)
-    members = jax.nn.one_hot(node, 2**depth, dtype=sums.dtype).T
-    return jnp.concatenate(splits), matmul(members, pull) / (matmul(members, curvature) + ridge)
+    def merit(sums: Float[Array, "nodes sums splits"]) -> Float[Array, "nodes splits"]:
+        return sum(sums[:, output] ** 2 for output in range(len(pull))) / (abs(sums[:, -1]) + ridge)
+
+    members, splits = jnp.ones_like(above[:1]), []
+    for _ in range(depth):
+        right = matmul(members[:, None] * sums, above.T)
+        splits.append((merit(right) + merit(right[..., -1:] - right) - barred).argmax(1))
+        members = (members[:, None] * (above[splits[-1], None] == jnp.arange(2)[:, None])).reshape(-1, sums.shape[1])
+    return jnp.concatenate(splits), matmul(members, pull.T) / (matmul(members, curvature.T) + ridge), members
 
 
-@jit("slopes", "rounds", "depth")
+@jit("slopes", "rounds", "depth", "splits")
 def fit(
     key: PRNGKeyArray,
     x: Rows,
@@ -81,6 +93,8 @@ def fit(
     *,
     rounds: int = 60,
     depth: int = 4,
+    splits: int = 128,
+    tried: ScalarLike = 0.5,
     rate: ScalarLike = 0.15,
     ridge: ScalarLike = 1.0,
 ) -> tuple[Trees, Outputs]:
@@ -91,52 +105,47 @@ def fit(
         slopes: The loss, as `squared_error` or `softmax_error`.
         rounds: The trees of each booster.
         depth: The levels of splits in a tree.
+        splits: How many random splits are drawn in a round.
+        tried: The share of those that each tree tries.
         rate: The share of each Newton step that is taken.
         ridge: What is added to the curvature of each leaf.
 
     Returns:
         The trees of all the boosters, and each row's prediction by the booster that did not see it.
     """
-    size, places = min(len(x), _SAMPLE), jnp.arange(len(x))
-    targets = jnp.where(places[:, None] < count, targets, 0)
+    size, places, columns = min(len(x), _SAMPLE), jnp.arange(len(x)), x.T
+    targets = jnp.where(places < count, targets.T, 0)
+    uniform = jax.random.uniform(key, (rounds, 3 * splits + FOLDS * (splits + size) + 1), x.dtype)
+    feature, row, side, barred, kept, start = jnp.split(
+        uniform, np.cumsum([*[splits] * 3, FOLDS * splits, FOLDS * size]), 1
+    )
+    features = (feature[..., None] * odds.sum() > jnp.cumsum(odds)[:-1]).sum(2)
+    thresholds = x[(row * count).astype(jnp.int32), features] + 1e-3 * (side - 0.5)
+    thresholds = jnp.where(np.arange(splits) < splits - 1, thresholds, -jnp.inf)
+    barred = jnp.where(barred < tried, 0, 1e30).astype(x.dtype).reshape(rounds, FOLDS, splits)
 
-    def add_tree(scores: Outputs, key: PRNGKeyArray, fold: Array) -> tuple[Outputs, Trees]:
-        uniform = jax.random.uniform(key, (3 * _SPLITS + size + 1,), x.dtype)
-        feature, row, side, kept = jnp.split(uniform[:-1], [_SPLITS, 2 * _SPLITS, 3 * _SPLITS])
-        features = (feature[:, None] * odds.sum() > jnp.cumsum(odds)[:-1]).sum(1)
-        thresholds = x[(row * count).astype(jnp.int32), features] + 1e-3 * (side - 0.5)
-        # Of many rows, a tree sees a run that starts at a random one.
-        rows = places if size == len(x) else ((uniform[-1] * count).astype(jnp.int32) + jnp.arange(size)) % count
-        seen: Bool[Array, "rows 1"] = ((rows < count) & (rows % FOLDS != fold) & (kept < _KEPT))[:, None]
-        pull, curvature = (jnp.where(seen, part, 0) for part in slopes(scores[rows], targets[rows]))
-        above = (x[rows][:, features] > thresholds).astype(x.dtype)
-        splits, steps = _grow(above, pull, curvature, depth, jnp.asarray(ridge, x.dtype))
-        tree = Trees(features[splits], thresholds[splits], rate * steps)
-        return scores + tree.leaves[_leaf_of(x, tree.features, tree.thresholds)], tree
+    def add_trees(scores: Scores, draws: tuple) -> tuple[Scores, Trees]:
+        features, thresholds, barred, kept, start = draws
+        # Of many rows, a round sees a run that starts at a random one.
+        rows = slice(None) if size == len(x) else ((start * count).astype(jnp.int32) + jnp.arange(size)) % count
+        seen = (places[rows] < count) & (places[rows] % FOLDS != jnp.arange(FOLDS)[:, None]) & (kept < _KEPT)
+        pull, curvature = (jnp.where(seen[:, None], part, 0) for part in slopes(scores[..., rows], targets[:, rows]))
+        above = (columns[:, rows][features] > thresholds[:, None]).astype(x.dtype)
+        grow = partial(_grow, above, depth=depth, ridge=ridge)
+        chosen, steps, members = jax.vmap(grow)(barred, pull, curvature)
+        grown = Trees(features[chosen], thresholds[chosen], rate * steps)
+        if size == len(x):
+            return scores + matmul(grown.leaves.mT, members), grown
+        return scores + lax.map(lambda tree: tree.leaves[_leaf_of(columns, tree)].T, grown), grown
 
-    def boost(fold: Array) -> tuple[Outputs, Trees]:
-        keys = jax.random.split(jax.random.fold_in(key, fold), rounds)
-        return lax.scan(lambda scores, key: add_tree(scores, key, fold), jnp.zeros_like(targets), keys)
-
-    scores, trees = lax.map(boost, jnp.arange(FOLDS))
+    draws = features, thresholds, barred, kept.reshape(rounds, FOLDS, size), start
+    scores, trees = lax.scan(add_trees, jnp.zeros((FOLDS, *targets.shape), x.dtype), draws)
     trees = jax.tree.map(lambda part: part.reshape(-1, *part.shape[2:]), trees)
-    return trees._replace(leaves=trees.leaves / FOLDS), scores[places % FOLDS, places]
+    return trees._replace(leaves=trees.leaves / FOLDS), scores[places % FOLDS, :, places]
 
 
 @jit()
 def predict(trees: Trees, x: Rows) -> Outputs:
     """The sum of the trees."""
-    columns = x.T
-
-    def add(total: Array, tree: Trees) -> tuple[Array, None]:
-        # Choosing between the children's leaves, from the bottom up, needs no gather for each row.
-        nodes = len(tree.features)
-        reached: list = list(range(nodes + 1))
-        for first in (2**level - 1 for level in reversed(range(nodes.bit_length()))):
-            pairs = enumerate(zip(reached[::2], reached[1::2], strict=True), first)
-            reached = [
-                jnp.where(columns[tree.features[i]] > tree.thresholds[i], right, left) for i, (left, right) in pairs
-            ]
-        return total + tree.leaves[reached[0]], None
-
-    return lax.scan(add, jnp.zeros((len(x), trees.leaves.shape[2]), x.dtype), trees)[0]
+    columns, nothing = x.T, jnp.zeros((len(x), trees.leaves.shape[2]), x.dtype)
+    return lax.scan(lambda total, tree: (total + tree.leaves[_leaf_of(columns, tree)], None), nothing, trees)[0]

@@ -79,7 +79,9 @@ def test_the_graph_kernel_equals_its_definition():
 
 def test_the_regression_and_its_left_out_predictions_equal_their_definitions(state):
     hyper, x, y = state.fitted.predictor.gp.hyper, take_rows(state.pool, slice(20)), RANDOM.normal(size=(20, 2))
-    posterior, left_out = manifold.fit(state.model.pool.kernel, hyper, x, np.float32(y), np.arange(20) < 16)
+    posterior, left_out = manifold.fit(
+        manifold.anchor(state.model.pool.kernel, x.places), hyper, x, np.float32(y), np.arange(20) < 16
+    )
     gram = dense_kernel(state, hyper, x, x)
     noisy = gram + float(hyper.noise) * np.eye(20)
     for row, others in ((3, np.delete(np.arange(16), 3)), (18, np.arange(16))):
@@ -92,7 +94,8 @@ def test_the_regression_and_its_left_out_predictions_equal_their_definitions(sta
 def test_many_labels_are_fitted_through_a_basis_as_fitc_defines(state, monkeypatch):
     monkeypatch.setattr(_posterior, "EXACT", 16)
     hyper, x, y = state.fitted.predictor.gp.hyper, take_rows(state.pool, slice(64)), RANDOM.normal(size=(64, 1))
-    posterior, _ = manifold.fit(state.model.pool.kernel, hyper, x, np.float32(y), np.arange(64) < 40)
+    anchors = manifold.anchor(state.model.pool.kernel, take_rows(x.places, slice(16)))
+    posterior, _ = manifold.fit(anchors, hyper, x, np.float32(y), np.arange(64) < 40)
     gram = dense_kernel(state, hyper, x, x)
     through = gram[:, :16] @ np.linalg.solve(gram[:16, :16] + 1e-3 * np.eye(16), gram[:16])
     noisy = through[:40, :40] + np.diag((gram - through).diagonal()[:40] + float(hyper.noise) + 1e-3)
@@ -184,6 +187,14 @@ def test_an_irrelevant_answer_turns_the_learner_away_from_that_kind():
     curve = simulate(learner, ANSWERS, X_TEST, Y_TEST, 24)
     assert curve["relevant"].iloc[-1] >= 21
     assert curve["accuracy"].iloc[3] > 0.95
+
+
+def test_an_irrelevant_answer_does_not_condemn_the_target_beside_it():
+    learner = Learner(POOL, TARGET)
+    nearest = np.linalg.norm(POOL[:, None] - TARGET, axis=2).min(1).argmin()
+    beside = TARGET[np.linalg.norm(TARGET - POOL[nearest], axis=1).argsort()[1:6]]
+    learner.tell([nearest], [IRRELEVANT])
+    assert learner.relevance(beside).mean() > 0.5 > learner.relevance(POOL)[nearest]
 
 
 def test_a_few_labels_follow_the_manifold():

@@ -15,7 +15,7 @@ from experiments.labels.savings import saving
 from experiments.labels.table_peers import peer_curves
 from ital_jax import Learner
 
-SEEDS, VARIANT_SEEDS = range(5), range(2)
+SEEDS = range(5)
 CHECKPOINTS = (20, 50, 100, 200, 400)
 GROUPS = {
     "classes": {"held out": tasks.HELD_OUT_CLASSES, "tuning": tasks.TUNING_CLASSES},
@@ -71,13 +71,12 @@ def ours(name, variant, seed):
     return run
 
 
-def runs(name, variant="plain", seeds=None):
-    seeds = seeds or (SEEDS if variant == "plain" else VARIANT_SEEDS)
+def runs(name, variant="plain", seeds=SEEDS):
     with warnings.catch_warnings(action="ignore"):
         return [stored(ours, name, variant, seed) for seed in seeds]
 
 
-def curves(name, variant="plain", seeds=None):
+def curves(name, variant="plain", seeds=SEEDS):
     return np.array([run["quality"] for run in runs(name, variant, seeds)])
 
 
@@ -121,9 +120,9 @@ def compare(group):
 def variants():
     for variant, names in tasks.VARIANTS.items():
         for name in names:
-            our, peers = curves(name, variant), peer_curves(name, variant, VARIANT_SEEDS)
+            our, peers = curves(name, variant), peer_curves(name, variant, SEEDS)
             result = saving(our, peers)
-            plain = at(curves(name, seeds=VARIANT_SEEDS), 200, name) if variant.startswith("nois") else ""
+            plain = at(curves(name), 200, name) if variant.startswith("nois") else ""
             yield {
                 "variant": variant.replace("_", " "),
                 "task": name,
@@ -139,10 +138,10 @@ if __name__ == "__main__":
     for argument in sys.argv[1:]:
         name, _, variant = argument.partition(":")
         variant = variant or "plain"
-        peers = peer_curves(name, variant, SEEDS if variant == "plain" else VARIANT_SEEDS)
+        peers = peer_curves(name, variant, SEEDS)
         print(argument, saving(curves(name, variant), peers), flush=True)
     if not sys.argv[1:]:
         note = f"Brackets are 95% bootstrap intervals over {len(SEEDS)} paired seeds. Bold rows are geometric means."
         for group in GROUPS:
             publish(f"tables_{group}", list(compare(group)), note)
-        publish("tables_variants", list(variants()), f"Over {len(VARIANT_SEEDS)} paired seeds.")
+        publish("tables_variants", list(variants()), f"Over {len(SEEDS)} paired seeds.")

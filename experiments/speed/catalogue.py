@@ -53,13 +53,14 @@ def calls(n: int, made: Callable = lambda function, *arguments: function(*argume
 
     layout, targets = manifold.Layout(jnp.arange(12, dtype=jnp.int32), jnp.ones(12, jnp.float32)), labelled[:, :3]
     told, tuning = (placed(labelled), targets, y >= 0), jax.tree.map(np.float32, manifold.Tuning())
+    at_labels = manifold.anchor(nodes, told[0].places)
     hyper, anchors = (
-        made(manifold.learn, nodes, layout, *told, 1, tuning),
+        made(manifold.learn, at_labels, layout, *told, 1, tuning),
         made(manifold.anchor, nodes, placed(u).places),
     )
     graph, relevance = (
-        made(manifold.fit, nodes, hyper, *told)[0],
-        made(manifold.fit_relevance, nodes, told[0].places, binary, y >= 0),
+        made(manifold.fit, at_labels, hyper, *told)[0],
+        made(manifold.fit_relevance, nodes, told[0].places, binary, y >= 0, y == 0),
     )
     references = manifold.References(manifold.Fixed(placed(u), anchors), abs(u[:, 0]), normal(30, 48) / 30)
 

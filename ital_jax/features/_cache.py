@@ -10,12 +10,15 @@ from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 
 import numpy as np
+from tqdm import tqdm
 
 from ital_jax._storage import BLOCK_BYTES, cache_folder, replacing, trim_cache
 
 _MOST_BYTES = 2 * 10**9
 _CHECKSUM_BYTES = 4
-_ROWS_AT_ONCE = 4096  # They are stored before the next are computed, so that an interruption loses little.
+_CHARACTERS_AT_ONCE = (
+    200_000  # Their rows are stored before the next are computed, so that an interruption loses little.
+)
 _bytes_until_trim = 0  # Trimming lists the whole folder, so it follows the first write and then only a few others.
 
 
@@ -56,9 +59,8 @@ def cached_rows(recipe: str, texts: list[str], width: int, compute: Callable[[li
             for row, checksum in database.execute("SELECT row, checksum FROM rows WHERE key = ?", (key,)):
                 if isinstance(row, bytes) and _checksum(row) == checksum:
                     rows[text] = np.frombuffer(row, np.float32)
-    missing = [text for text in keys if text not in rows]
-    for start in range(0, len(missing), _ROWS_AT_ONCE):
-        some = missing[start : start + _ROWS_AT_ONCE]
+    missing = sorted((text for text in keys if text not in rows), key=len)  # Alike lengths need less padding.
+    for some in _in_parts(missing):
         rows.update(zip(some, np.asarray(compute(some), np.float32), strict=True))
         with _database(path) as database:
             entries = [(keys[text], row := rows[text].tobytes(), _checksum(row)) for text in some]
@@ -66,6 +68,14 @@ def cached_rows(recipe: str, texts: list[str], width: int, compute: Callable[[li
     if missing:
         trim_cache(path.parent, _MOST_BYTES)
     return np.array([rows[text] for text in texts], np.float32).reshape(len(texts), width)
+
+
+def _in_parts(texts: list[str]) -> Iterator[list[str]]:
+    """Runs of the texts with about equal numbers of characters, under a progress bar."""
+    ends = np.cumsum([len(text) + 1 for text in texts])
+    parts = np.split(np.array(texts, object), np.flatnonzero(np.diff(ends // _CHARACTERS_AT_ONCE)) + 1) if texts else []
+    for part in tqdm(parts, "Embedding text", unit="part", disable=None, leave=False, delay=1):
+        yield part.tolist()
 
 
 @contextmanager

@@ -69,7 +69,9 @@ class Graph(NamedTuple):
         xp = namespace(self, x)
         x, kernel = x @ xp.asarray(self.metric), xp.asarray(self.kernel)
         nearest, distances = (part[:, :NEIGHBOURS] for part in _neighbours(x, self.nodes))
-        weights = xp.where(distances[:, :1] < _SAME, np.arange(NEIGHBOURS) == 0, _weights(distances))
+        is_node = distances[:, :1] < _SAME  # Then it names that one node throughout, which is quicker to read.
+        weights = xp.where(is_node, np.arange(NEIGHBOURS) == 0, _weights(distances))
+        nearest = xp.where(is_node, nearest[:, :1], nearest)
         variance = sum(
             weights[:, i] * (weights * kernel[nearest[:, i, None], nearest]).sum(1) for i in range(NEIGHBOURS)
         )

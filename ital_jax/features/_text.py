@@ -10,8 +10,8 @@ from typing import Any, NamedTuple
 import jax
 import numpy as np
 from jaxtyping import Bool, Float, Int
-from tqdm import tqdm
 
+from ital_jax._blocks import round_up
 from ital_jax.features._cache import cached_rows
 from ital_jax.features._download import Content, Pretrained, read_pretrained
 from ital_jax.features._transformer import Affine, Layer, apply_layer, layer_norm, read_affine
@@ -27,7 +27,7 @@ _MODULES = (
     *(f"attention.self.{name}" for name in ("query", "key", "value")),
     *("attention.output.dense", "attention.output.LayerNorm", "intermediate.dense", "output.dense", "output.LayerNorm"),
 )
-_BATCH_TOKENS, _SHORTEST = 1024, 16
+_BATCH_TOKENS = 1024
 
 
 class TextModel(NamedTuple):
@@ -150,7 +150,7 @@ def _windows(tokenizer: Any, texts: list[str], window: int) -> dict[int, list[tu
     for row, encoding in enumerate(tokenizer.encode_batch(texts, add_special_tokens=False)):
         for part in np.array_split(np.array(encoding.ids, int), max(-(-len(encoding) // room), 1)):
             tokens = np.concatenate([opening, part, closing]).tolist()
-            length = min(max(1 << (len(tokens) - 1).bit_length(), _SHORTEST), window)
+            length = min(round_up(len(tokens), 8 if len(tokens) <= 32 else 16 if len(tokens) <= 64 else 32), window)
             groups.setdefault(length, []).append((row, tokens))
     return groups
 
@@ -164,7 +164,7 @@ def _embed(model: TextModel, texts: list[str]) -> np.ndarray:
         for start in range(0, len(group), size)
     ]
     sums = np.zeros((len(texts), model.width), np.float32)
-    for length, size, batch in tqdm(batches, "Embedding text", unit="batch", disable=None, leave=False, delay=1):
+    for length, size, batch in batches:
         padded = np.resize([tokens + [-1] * (length - len(tokens)) for _, tokens in batch], (size, length))
         found = _token_sums(model, weights, padded.clip(0), padded >= 0)
         np.add.at(sums, [row for row, _ in batch], found[: len(batch)])

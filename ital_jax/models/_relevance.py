@@ -6,13 +6,16 @@ from functools import partial
 from typing import Any, NamedTuple
 
 import jax
+import numpy as np
 from jaxtyping import Array, PRNGKeyArray
 
-from ital_jax._eager import namespace, take_rows
+from ital_jax._eager import count_rows, namespace, take_rows
 from ital_jax.gp import manifold
 from ital_jax.models._answers import Answers, Points
 from ital_jax.models._base import Given, Model, Prepared, Setting
 from ital_jax.models._geometry import build_geometry, describe_images
+
+_WITNESSES = 128
 
 
 class Placed(NamedTuple):
@@ -27,10 +30,28 @@ class Fit(NamedTuple):
     relevance: manifold.Relevance
 
 
-def learn_relevance(kernel: manifold.Nodes, places: manifold.Places, answers: Answers) -> manifold.Relevance:
+class Witnesses(NamedTuple):
+    """A fixed number of the target's points, of which those in `where` are not padding."""
+
+    places: manifold.Places
+    where: Any
+
+
+def witnesses(target: manifold.Places, has_target: bool) -> Witnesses:
+    """Some of the target's points, to speak for their neighbourhoods. Without a real target, all are padding."""
+    rows = np.random.default_rng(0).permutation(count_rows(target))
+    return Witnesses(take_rows(target, np.resize(rows, _WITNESSES)), np.arange(_WITNESSES) < len(rows) * has_target)
+
+
+def learn_relevance(
+    kernel: manifold.Nodes, target: Witnesses, places: manifold.Places, answers: Answers
+) -> manifold.Relevance:
     """The relevance after these padded answers. Of very many, the irrelevant ones and the first of the others count."""
-    rows = namespace(answers).argsort(~answers.where * 2 + answers.labelled, stable=True)[: manifold.EXACT]
-    return manifold.fit_relevance(kernel, *take_rows((places, answers.labelled, answers.where), rows))
+    xp = namespace(target, answers)
+    rows = xp.argsort(~answers.where * 2 + answers.labelled, stable=True)[: manifold.EXACT]
+    told = take_rows((places, answers.labelled, answers.where, np.zeros(len(answers.y), bool)), rows)
+    known = target.places, target.where, target.where, target.where
+    return manifold.fit_relevance(kernel, *jax.tree.map(lambda *parts: xp.concatenate(parts), told, known))
 
 
 @dataclass(frozen=True)
@@ -53,8 +74,9 @@ class WithRelevance(Model):
     nodes: int = 4096
     setting: Setting = Setting()
     kernel: Any = None  # The graph's, from `prepare`.
+    target: Any = None  # Likewise, its `Witnesses`.
 
-    arrays = ("model", "kernel")
+    arrays = ("model", "kernel", "target")
 
     def __post_init__(self) -> None:
         from ital_jax.models._choice import resolve
@@ -81,6 +103,10 @@ class WithRelevance(Model):
     def batches(self) -> Mapping[str, Callable[..., Array]]:
         return {name: partial(_on_inner, function) for name, function in self.model.batches.items()}
 
+    @property
+    def screens(self) -> Mapping[str, Callable[..., Array]]:
+        return {name: partial(_on_inner, function) for name, function in self.model.screens.items()}
+
     def for_setting(self, setting: Setting) -> Model:
         return replace(self, model=self.model.for_setting(setting), setting=setting)
 
@@ -89,8 +115,10 @@ class WithRelevance(Model):
         pool, target = describe(_numbers(pool)), describe(_numbers(target))
         geometry = build_geometry(pool, target, self.nodes, self.setting)
         encode = jax.tree_util.Partial(_place, inner.as_pytree().encode, describe, geometry)
-        model = replace(self, model=inner.model or self.model, kernel=geometry.kernel)
-        return Prepared(Placed(inner.pool, geometry(pool)), Placed(inner.target, geometry(target)), encode, model)
+        pool, target = geometry(pool), geometry(target)
+        known = witnesses(target, self.setting.has_target)
+        model = replace(self, model=inner.model or self.model, kernel=geometry.kernel, target=known)
+        return Prepared(Placed(inner.pool, pool), Placed(inner.target, target), encode, model)
 
     def fit(self, key: PRNGKeyArray, answers: Answers) -> Fit:
         return Fit(self.model.fit(key, replace(answers, x=answers.x.inner)), self._relevance(answers))
@@ -130,7 +158,7 @@ class WithRelevance(Model):
 
     def _relevance(self, answers: Answers) -> manifold.Relevance:
         answers = replace(answers, x=answers.x.places).padded()
-        return learn_relevance(self.kernel, answers.x, answers)
+        return learn_relevance(self.kernel, self.target, answers.x, answers)
 
 
 def _numbers(x: Points) -> Any:

@@ -10,7 +10,7 @@ from jaxtyping import Array, Bool, Float, ScalarLike
 
 from ital_jax._compile import jit
 from ital_jax._numerics import matmul
-from ital_jax.gp.manifold._geometry import LENGTHSCALE, Nodes, anchor, interpolate, squared_gaps
+from ital_jax.gp.manifold._geometry import LENGTHSCALE, Anchors, interpolate, squared_gaps
 from ital_jax.gp.manifold._kernel import Hyperparameters, Layout, Points, combine
 from ital_jax.gp.manifold._posterior import inverse_root
 from ital_jax.gp.manifold._tuning import Tuning
@@ -84,7 +84,7 @@ def unwarp(value: Array, power: ScalarLike) -> Array:
 
 @jit("warped")
 def learn(
-    nodes: Nodes,
+    anchors: Anchors,
     layout: Layout,
     x: Points,
     targets: Float[Array, "answers outputs"],
@@ -96,10 +96,11 @@ def learn(
     """The most probable hyperparameters for the regression of `targets` on the points in `where`.
 
     Args:
+        anchors: The points of `x` as anchors. Others may follow them.
         weight: How many independent outputs the targets count as. With 0, the result is the centre of the prior.
         warped: Whether the one output is a number whose `warp` is to be learnt too.
     """
-    graph = interpolate(x.places, anchor(nodes, x.places).graph)
+    graph = interpolate(x.places, anchors.graph[:, : len(where)])
     gaps, count = squared_gaps(x.places.coordinates, x.places.coordinates), where.sum()
     targets = jnp.where(where[:, None], targets, 0)
 

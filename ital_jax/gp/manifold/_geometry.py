@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 import jax.numpy as jnp
+from jax import lax
 from jaxtyping import Array, Float, Int, ScalarLike
 
 from ital_jax._compile import jit
@@ -45,7 +46,7 @@ def interpolate(places: Places, at_nodes: Float[Array, "nodes values"]) -> Float
 @jit()
 def anchor(nodes: Nodes, places: Places) -> Anchors:
     """These points as anchors."""
-    return Anchors(places, interpolate(places, nodes).T)
+    return Anchors(places, lax.optimization_barrier(interpolate(places, nodes)).T)  # Fused, it would read columns.
 
 
 def squared_gaps(a: Float[Array, "a features"], b: Float[Array, "b features"]) -> Float[Array, "a b"]:

@@ -12,7 +12,7 @@ from ital_jax._linalg import masked_cholesky, solve_lower
 from ital_jax._numerics import matmul
 from ital_jax.gp._kernels import matern, rbf
 from ital_jax.gp._sampling import prior_draws
-from ital_jax.gp.manifold._geometry import Nodes, anchor, interpolate
+from ital_jax.gp.manifold._geometry import Anchors, Nodes, interpolate
 from ital_jax.gp.manifold._kernel import Fixed, Hyperparameters, Points, covariance, features, variance
 
 EXACT = 2048  # the most labels of an exact fit, and the inducing points of a larger one
@@ -42,7 +42,7 @@ def inverse_root(gram: Array, noise: ScalarLike, where: Array) -> Array:
 
 @jit()
 def fit(
-    nodes: Nodes,
+    anchors: Anchors,
     hyper: Hyperparameters,
     x: Points,
     targets: Float[Array, "answers outputs"],
@@ -50,10 +50,11 @@ def fit(
 ) -> tuple[Posterior, Marginals]:
     """The posterior given the rows in `where`, and the prediction of each of the first `EXACT` rows from the others.
 
-    With more than `EXACT` rows, they must be a multiple of it, and the first should be a random sample.
+    `anchors` are those first rows. If there are more, their number must be a multiple of `EXACT`, and the first should
+    be a random sample.
     """
     first = jax.tree.map(lambda part: part[:EXACT], x)
-    basis, targets = Fixed(first, anchor(nodes, first.places)), jnp.where(where[:, None], targets, 0)
+    basis, targets = Fixed(first, anchors), jnp.where(where[:, None], targets, 0)
     gram = covariance(hyper, first, basis)
     if len(where) > EXACT:
         return _fit_through_basis(hyper, basis, gram, x, targets, where)

@@ -15,6 +15,7 @@ from ital_jax.gp.manifold._geometry import Anchors, Nodes, Places, anchor, geome
 _CLEAN = 4.0  # nats in favour of a pool with nothing irrelevant in it
 _FLOOR = 0.002  # the least prior chance
 _NOISE = 0.1  # of the regression on the answers
+_TARGET_NOISE = 1.0  # A target point is no random row of the pool, so it says less than an answer does.
 
 
 class Relevance(NamedTuple):
@@ -53,11 +54,18 @@ def prior_relevance(
 
 @jit()
 def fit_relevance(
-    nodes: Nodes, places: Places, relevant: Bool[Array, "answers"], where: Bool[Array, "answers"]
+    nodes: Nodes,
+    places: Places,
+    relevant: Bool[Array, "answers"],
+    where: Bool[Array, "answers"],
+    is_target: Bool[Array, "answers"],
 ) -> Relevance:
-    """The correction from the answers in `where`."""
+    """The correction from the rows in `where`: answers, and points of the target.
+
+    The target's points are relevant for certain. They keep an irrelevant answer from condemning their neighbourhood.
+    """
     answers, surprise = anchor(nodes, places), jnp.where(where, relevant - places.prior_relevance, 0)
-    cholesky = masked_cholesky(geometry_covariance(places, answers), _NOISE, where)
+    cholesky = masked_cholesky(geometry_covariance(places, answers), jnp.where(is_target, _TARGET_NOISE, _NOISE), where)
     return Relevance(answers, solve_factored(cholesky, surprise))
 
 

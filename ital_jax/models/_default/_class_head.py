@@ -10,7 +10,7 @@ from jaxtyping import Array, Bool, Float
 
 from ital_jax._numerics import matmul
 from ital_jax.gp.manifold import Tuning
-from ital_jax.models._default._opinions import Mask, Opinions, Outputs, grid_mean, ramp
+from ital_jax.models._default._opinions import About, Mask, Opinions, Outputs, grid_mean, ramp
 from ital_jax.trees import softmax_error
 
 _SPREADS = np.array([0.6, 0.25, 1.0], np.float32)  # of the log factors of the GP, the trees and the ridge regression
@@ -52,10 +52,10 @@ class ClassHead:
         return one_hot - seen / jnp.maximum(seen.sum(), 1), one_hot, jnp.clip(seen.sum() - 1, 0, 3)
 
     @classmethod
-    def calibrated(cls, left_out: Opinions, truth: Outputs, where: Mask, claims: Array, tuning: Tuning) -> "ClassHead":
-        counts, count = truth.sum(0), where.sum().astype(claims.dtype)
+    def calibrated(cls, left_out: Opinions, truth: Outputs, where: Mask, about: About, tuning: Tuning) -> "ClassHead":
+        counts, count = truth.sum(0), where.sum().astype(truth.dtype)
         seen, truth, where = counts > 0, truth[: len(left_out.trees)], where[: len(left_out.trees)]
-        offsets = claims * seen.sum() / jnp.maximum(count, 1)
+        offsets = about.claims * seen.sum() / jnp.maximum(count, 1)
         z, possible = left_out.gp.mean / left_out.gp.deviation[:, None], counts - truth > 0
         has_others = (possible & (truth > 0)).any(1)
         on_table = bool(left_out.trees.shape[1])

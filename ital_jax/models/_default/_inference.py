@@ -15,7 +15,7 @@ from ital_jax._eager import count_rows, is_traced, namespace, take_rows
 from ital_jax._numerics import matmul
 from ital_jax.gp import manifold
 from ital_jax.gp.manifold import Points, Tuning
-from ital_jax.models._default._opinions import Opinions
+from ital_jax.models._default._opinions import About, Opinions
 
 _JUDGED = 512  # the most labels whose evidence is weighed
 _RIDGE = 2.0
@@ -32,6 +32,7 @@ class Pool(NamedTuple):
         references: Points of the target, and rows of the pool that stand in for more of it.
         is_target: Which references are the target's.
         is_real: Which are not padding.
+        witnesses: The points of the target from which relevance is learnt.
     """
 
     kernel: manifold.Nodes
@@ -40,6 +41,7 @@ class Pool(NamedTuple):
     references: manifold.Fixed
     is_target: Bool[Any, "references"]
     is_real: Bool[Any, "references"]
+    witnesses: Any
 
 
 class Predictor(NamedTuple):
@@ -63,24 +65,27 @@ def fit(
     # Columns of zeros change nothing, and let most numbers of classes share one compilation.
     wide = namespace(targets).pad(targets[:_JUDGED], ((0, 0), (0, max(32 - targets.shape[1], 0) * (not kind.warped))))
     x_judged, judged = take_rows((x, where), slice(_JUDGED))
-    hyper = manifold.learn(pool.kernel, pool.layout, x_judged, wide, judged, weight, tuning, kind.warped)
+    anchors = manifold.anchor(pool.kernel, take_rows(x.places, slice(manifold.EXACT)))
+    hyper = manifold.learn(anchors, pool.layout, x_judged, wide, judged, weight, tuning, kind.warped)
     if kind.warped:
         targets = tree_targets = manifold.warp(targets, hyper.power)
-    gp, left_out = manifold.fit(pool.kernel, hyper, x, targets, where)
+    gp, left_out = manifold.fit(anchors, hyper, x, targets, where)
     others: list[Any]
     table, others = None, [np.zeros((len(y), 0), np.float32)] * 2
     if pool.splittable is not None and kind.slopes and outputs <= 32:
         size = {"rounds": 40, "depth": 4, "rate": tuning.tree_rate}
         if len(y) > 1024:
             size = {"rounds": 150, "depth": 6, "rate": tuning.tree_rate / 2}
-        # Trees are quick to grow and slow to compile, so they skip one of the sizes.
-        padded = take_rows((x.values, _on_host(tree_targets)), np.arange(512 if len(y) == 256 else len(y)) % len(y))
-        boosted, out_of_fold = trees.fit(key, *padded, where.sum(), _odds(hyper, pool), kind.slopes, ridge=0.7, **size)
+        odds = _odds(hyper, pool)
+        boosted, out_of_fold = trees.fit(key, x.values, tree_targets, where.sum(), odds, kind.slopes, ridge=0.7, **size)
         weights, ridge_left_out = _ridge(x, targets, where)
         table, others = (boosted, weights), [out_of_fold, ridge_left_out]
     unseen = Opinions(left_out, *(_on_host(part)[: min(len(y), manifold.EXACT)] for part in others))
     at_references = by_blocks(opinions, (gp, table), pool.references.points)
-    head, doubt = _calibrate(kind, unseen, tree_targets, where, at_references, pool.is_target, hyper.power, tuning)
+    columns = (pool.layout.variance > 0).sum()
+    head, doubt = _calibrate(
+        kind, unseen, tree_targets, where, at_references, pool.is_target, (hyper.power, columns), tuning
+    )
     return Predictor(gp, table, head), unseen, doubt
 
 
@@ -126,11 +131,11 @@ def _calibrate(
     where: Array,
     at: Opinions,
     is_target: Array,
-    power: Array,
+    known: tuple[Array, Array],
     tuning: Tuning,
 ) -> tuple[Any, Array]:
-    claims = at.gp.mean.mean(0, where=is_target[:, None])
-    head = kind.calibrated(unseen, truth, where, power if kind.warped else claims, tuning)
+    about = About(at.gp.mean.mean(0, where=is_target[:, None]), *known)
+    head = kind.calibrated(unseen, truth, where, about, tuning)
     return head, head.doubt(at, tuning)[0]
 
 

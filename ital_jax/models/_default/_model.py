@@ -24,7 +24,7 @@ from ital_jax.models._default._number_head import NumberHead
 from ital_jax.models._default._opinions import Opinions
 from ital_jax.models._default._set_head import SetHead
 from ital_jax.models._geometry import MOST_TARGETS, Geometry, build_geometry, describe_images
-from ital_jax.models._relevance import learn_relevance
+from ital_jax.models._relevance import learn_relevance, witnesses
 
 HEADS: dict[str, Any] = {"classification": ClassHead, "regression": NumberHead, "multilabel": SetHead}
 
@@ -67,7 +67,7 @@ class Manifold(Model):
     nodes: int = 4096
     trees: bool = True
     draws: int = 50
-    candidates: int = 50_000
+    candidates: int = 16_384
     criterion: str = "ual"
     tuning: Any = None
     setting: Setting = Setting()
@@ -86,6 +86,11 @@ class Manifold(Model):
     @property
     def batches(self) -> dict[str, Callable[..., Array]]:
         return {"ual": self._batch}
+
+    @property
+    def screens(self) -> dict[str, Callable[..., Array]]:
+        """Of classes, a row's own doubt and relevance say whether it is worth a closer look. Of numbers they do not."""
+        return {} if self.setting.task == "regression" else {"ual": lambda state, pool, _: self._worth(state, pool)}
 
     def for_setting(self, setting: Setting) -> Model:
         usual = manifold.FOR_NUMBERS if setting.task == "regression" else manifold.Tuning()
@@ -114,7 +119,8 @@ class Manifold(Model):
         tabular = [block.kind in (*MEASURED, "category") for block in blocks]
         splittable = np.pad(tabular, (0, len(scaler.layout.variance) - len(tabular)))[scaler.layout.column]
         splittable = splittable if self.trees and any(tabular) else None
-        learnt = _inference.Pool(geometry.kernel, scaler.layout, splittable, references, places < len(targets), is_real)
+        is_target, known = places < len(targets), witnesses(target.places, self.setting.has_target)
+        learnt = _inference.Pool(geometry.kernel, scaler.layout, splittable, references, is_target, is_real, known)
         model = replace(self, pool=learnt, setting=self.setting._replace(blocks=blocks))
         return Prepared(pool, target, jax.tree_util.Partial(_describe_and_encode, describe, geometry, scaler), model)
 
@@ -132,7 +138,7 @@ class Manifold(Model):
         predictor, left_out, doubt = _inference.fit(key, self.pool, kind, *labelled, outputs, self.tuning)
         if not (self.setting.has_target or is_traced(answers)) and answers.labelled.sum() == answers.count:
             answers = take_rows(answers, slice(_FEWEST))  # All is relevant, as was expected, so any few will do.
-        relevance = learn_relevance(self.pool.kernel, answers.x.places, answers)
+        relevance = learn_relevance(self.pool.kernel, self.pool.witnesses, answers.x.places, answers)
         chance = by_blocks(manifold.relevance, relevance, self.pool.references.points.places)
         references = _inference.references(covariance_only(predictor.gp), chance, doubt, self.pool)
         return Fit(predictor, relevance, references, left_out, order[: len(left_out.trees)], offset, scale)

@@ -11,7 +11,7 @@ from jaxtyping import Array, Float
 from ital_jax._numerics import matmul
 from ital_jax.gp import manifold
 from ital_jax.gp.manifold import Tuning
-from ital_jax.models._default._opinions import Mask, Opinions, Outputs, grid_mean
+from ital_jax.models._default._opinions import About, Mask, Opinions, Outputs, grid_mean
 from ital_jax.trees import squared_error
 
 
@@ -40,8 +40,9 @@ class NumberHead:
         return y[:, None], y[:, None], (where.sum() > 2).astype(int)
 
     @classmethod
-    def calibrated(cls, left_out: Opinions, truth: Outputs, where: Mask, power: Array, tuning: Tuning) -> "NumberHead":
-        count, labels = where.sum(), manifold.unwarp(truth[:, 0], power)
+    def calibrated(cls, left_out: Opinions, truth: Outputs, where: Mask, about: About, tuning: Tuning) -> "NumberHead":
+        count, power = where.sum(), about.power
+        labels = manifold.unwarp(truth[:, 0], power)
         low, high = labels.min(where=where, initial=0), labels.max(where=where, initial=0)
         truth, where = truth[: len(left_out.trees), 0], where[: len(left_out.trees)]
         shares = jnp.linspace(0, 1, 21) if left_out.trees.shape[1] else jnp.zeros(1)
@@ -50,9 +51,11 @@ class NumberHead:
         fit = -where.sum() / 2 * jnp.log((misses**2).sum(1, where=where) + 1e-9)
         share = grid_mean(fit - ((shares - tuning.tree_weight) / 0.2) ** 2 / 2, shares)
         misses = jnp.where(where, abs(truth - gp - share * (boosted - gp)) / left_out.gp.deviation, -1)
-        # The scale is that of a Gaussian with the errors' own 90% quantile. Few labels have flattered the kernel.
+        # The scale is that of a Gaussian with the errors' own 90% quantile.
         rank = jnp.floor(0.1 * (where.sum() + 1)).astype(int) - 1
-        scale = jnp.where(count > 2, -jnp.sort(-misses)[jnp.maximum(rank, 0)] / 1.645, 1) * (1 + 8 / (count + 4))
+        scale = jnp.where(count > 2, -jnp.sort(-misses)[jnp.maximum(rank, 0)] / 1.645, 1)
+        # The left-out labels helped to choose a weight for each column, and so their errors are too small.
+        scale *= 1 + (8 + jnp.minimum(about.columns, 64) / 2) / (count + 4)
         return cls(
             share, jnp.maximum(scale, 1e-6), power, jnp.stack([low, high]) + jnp.array([-2, 2]) * (high - low + 1)
         )

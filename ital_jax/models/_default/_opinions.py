@@ -6,7 +6,7 @@ Calibration sees only predictions of rows that were left out: by the GP's closed
 from typing import NamedTuple
 
 import jax
-from jaxtyping import Array, Bool, Float
+from jaxtyping import Array, Bool, Float, Int
 
 from ital_jax._numerics import matmul
 from ital_jax.gp.manifold import Marginals
@@ -21,6 +21,20 @@ class Opinions(NamedTuple):
     gp: Marginals
     trees: Outputs
     ridge: Outputs
+
+
+class About(NamedTuple):
+    """What else a head may know when it is calibrated.
+
+    Attributes:
+        claims: The mean of each of the GP's outputs over the target.
+        power: That of the warp of numeric labels.
+        columns: How many columns have a learnt weight.
+    """
+
+    claims: Float[Array, "outputs"]
+    power: Float[Array, ""]
+    columns: Int[Array, ""]
 
 
 def ramp(count: Array, half: float) -> Array:

@@ -9,7 +9,7 @@ import numpy as np
 from jaxtyping import Array, Bool, Float
 
 from ital_jax.gp.manifold import Tuning
-from ital_jax.models._default._opinions import Mask, Opinions, Outputs, grid_mean
+from ital_jax.models._default._opinions import About, Mask, Opinions, Outputs, grid_mean
 
 
 @jax.tree_util.register_dataclass
@@ -30,7 +30,7 @@ class SetHead:
         return members, members, jnp.minimum(members.any(0).sum(), 3) * (where.sum() > 1)
 
     @classmethod
-    def calibrated(cls, left_out: Opinions, truth: Outputs, where: Mask, claims: Array, tuning: Tuning) -> "SetHead":
+    def calibrated(cls, left_out: Opinions, truth: Outputs, where: Mask, about: About, tuning: Tuning) -> "SetHead":
         counts, truth, where = truth.sum(0), truth[: len(left_out.trees)], where[: len(left_out.trees)]
         counted, steps = where[:, None] & (counts - truth > 0), np.linspace(-3, 3, 17, dtype=np.float32)
         grid = jnp.stack(jnp.meshgrid(steps, steps), -1).reshape(-1, 2)
