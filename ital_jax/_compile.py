@@ -1,14 +1,21 @@
 """How the package's functions are compiled and differentiated."""
 
 import functools
+import inspect
 from collections.abc import Callable
 from typing import Any, TypeVar, cast
 
 import jax
 from jax.extend.core import get_opaque_trace_state
 
+from ital_jax._storage import cache_folder, keeps_work
+from ital_jax._traces import TraceStore
+
 F = TypeVar("F", bound=Callable[..., Any])
 R = TypeVar("R")
+
+_WIDE = {"xla_cpu_prefer_vector_width": 512}
+_store = TraceStore(cache_folder() / "compiled") if keeps_work() else None
 
 with jax.core.eval_context():  # This module may be first imported from inside a user's `jit`.
     _UNTRACED = get_opaque_trace_state()
@@ -19,17 +26,20 @@ def is_tracing() -> bool:
     return get_opaque_trace_state() != _UNTRACED
 
 
-def jit(*static: str) -> Callable[[Callable[..., R]], Callable[..., R]]:
+def jit(*static: str, stored: bool = False) -> Callable[[Callable[..., R]], Callable[..., R]]:
     """`jax.jit` with these static arguments, on the CPU's widest vectors.
 
     XLA stops at 256 bits unless told otherwise, which halves the speed of the element-wise kernels on AVX-512. Only an
     outermost `jit` may carry the option, so a call from inside another transformation goes without. The result
     has `lower`, `trace` and `eval_shape`, as that of `jax.jit` does.
+
+    With `stored`, the commands keep its traces on disk. Its static arguments must then be plain values, or functions
+    and classes of the package's modules.
     """
 
     def decorate(function: Callable[..., R]) -> Callable[..., R]:
         compiled = functools.partial(jax.jit, function, static_argnames=static)
-        plain, wide = compiled(), compiled(compiler_options={"xla_cpu_prefer_vector_width": 512})
+        plain, wide = compiled(), compiled(compiler_options=_WIDE)
 
         def method(name: str) -> Callable[..., Any]:
             def forward(*args: Any, **kwargs: Any) -> Any:
@@ -38,7 +48,16 @@ def jit(*static: str) -> Callable[[Callable[..., R]], Callable[..., R]]:
 
             return forward
 
-        call = functools.wraps(function)(method("__call__"))
+        direct, signature = method("__call__"), inspect.signature(function)
+
+        def through_store(*args: Any, **kwargs: Any) -> Any:
+            if _store is None or is_tracing() or jax.default_backend() != "cpu" or jax.device_count() > 1:
+                return direct(*args, **kwargs)
+            traced = signature.bind(*args, **kwargs).arguments
+            fixed = {name: traced.pop(name) for name in static if name in traced}
+            return _store.call(function, functools.partial(jax.jit, compiler_options=_WIDE), fixed, traced)
+
+        call = functools.wraps(function)(through_store if stored else direct)
         vars(call).update({name: method(name) for name in ("lower", "trace", "eval_shape")})
         return call
 

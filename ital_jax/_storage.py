@@ -10,11 +10,17 @@ from typing import Any
 
 import platformdirs
 
+KEEP_WORK = "ITAL_KEEP_WORK"  # In the environment, so that a sweep's workers inherit it.
 BLOCK_BYTES = 4096  # The least room that a file takes on most disks.
 
 
 def cache_folder() -> Path:
     return platformdirs.user_cache_path("ital_jax")
+
+
+def keeps_work() -> bool:
+    """Whether this is a command, which will be run again, and so keeps traces and the pool's graph in the cache."""
+    return KEEP_WORK in os.environ
 
 
 def trim_cache(folder: Path, most_bytes: int) -> None:

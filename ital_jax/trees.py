@@ -82,7 +82,7 @@ def _grow(
     return jnp.concatenate(splits), matmul(members, pull.T) / (matmul(members, curvature.T) + ridge), members
 
 
-@jit("slopes", "rounds", "depth", "splits")
+@jit("slopes", "rounds", "depth", "splits", stored=True)
 def fit(
     key: PRNGKeyArray,
     x: Rows,
@@ -144,7 +144,7 @@ def fit(
     return trees._replace(leaves=trees.leaves / FOLDS), scores[places % FOLDS, :, places]
 
 
-@jit()
+@jit(stored=True)
 def predict(trees: Trees, x: Rows) -> Outputs:
     """The sum of the trees."""
     columns, nothing = x.T, jnp.zeros((len(x), trees.leaves.shape[2]), x.dtype)

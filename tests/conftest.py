@@ -39,6 +39,13 @@ def bounded_compilations():
         jax.clear_caches()
 
 
+@pytest.fixture(autouse=True)
+def no_command_lingers():
+    """A command that is run in this process would leave later tests writing to the user's cache."""
+    yield
+    os.environ.pop("ITAL_KEEP_WORK", None)
+
+
 @pytest.fixture
 def x64():
     with jax.enable_x64():

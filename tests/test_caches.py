@@ -6,12 +6,14 @@ import sys
 from pathlib import Path
 
 import huggingface_hub as hub
+import jax
 import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
 
 from ital_jax import features
-from ital_jax.features import _cache
+from ital_jax._traces import TraceStore
+from ital_jax.features import _cache, _graph
 from ital_jax.features._download import Pretrained, read_pretrained
 
 VALUES = np.arange(2000.0)
@@ -81,6 +83,35 @@ def test_compiled_code_heals_is_trimmed_and_is_not_needed(tmp_path):
     os.utime(folder / "old-cache", (0, 0))
     run()
     assert list(folder.glob("*-cache")) == [entry] and entry.stat().st_size > 100
+
+
+def test_a_stored_trace_gives_the_same_result_without_tracing_and_heals(tmp_path):
+    traced = []
+
+    def scaled(x, power):
+        traced.append(power)
+        return {"value": x["a"] ** power, "nothing": None}
+
+    def call(power, size=3):
+        return TraceStore(tmp_path).call(scaled, jax.jit, {"power": power}, {"x": {"a": VALUES[:size]}})
+
+    assert [call(power)["value"].tolist() for power in (2, 3, 2)] == [[0, 1, 4], [0, 1, 8], [0, 1, 4]]
+    assert call(2, size=2)["value"].tolist() == [0, 1] and traced == [2, 3, 2]
+    for entry in tmp_path.iterdir():
+        entry.write_bytes(entry.read_bytes()[:-9] + b"x" * 9)
+    assert call(3)["value"].tolist() == call(3)["value"].tolist() == [0, 1, 8] and traced == [2, 3, 2, 3]
+
+
+def test_a_command_keeps_the_graph_of_its_pool(folder, monkeypatch):
+    monkeypatch.setattr(_graph, "_WORTH_KEEPING", 10)
+    points = np.random.default_rng(0).normal(size=(150, 3)).astype(np.float32)
+    kernel = features.neighbour_graph(points).kernel
+    assert not folder.exists() and np.array_equal(kernel, kernel.T)
+    monkeypatch.setenv("ITAL_KEEP_WORK", "1")
+    assert features.neighbour_graph(points[1:]).kernel.shape == (149, 149)
+    features.neighbour_graph(points)
+    monkeypatch.setattr(_graph, "_diffusion_kernel", never)
+    assert_array_equal(features.neighbour_graph(points).kernel, kernel)
 
 
 @pytest.fixture

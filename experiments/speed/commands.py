@@ -24,7 +24,8 @@ def process(folder, *arguments):
     """Seconds and peak gigabytes. The wrapper is a new, small process, so that the peak is not inherited from ours."""
     wrapper = "import resource as r, subprocess as s, sys; s.check_call(sys.argv[1:], stdout=s.DEVNULL); "
     wrapper += "print(r.getrusage(r.RUSAGE_CHILDREN).ru_maxrss)"
-    environment, start = {**os.environ, "JAX_COMPILATION_CACHE_DIR": str(folder / "compiled")}, time.perf_counter()
+    environment = {name: value for name, value in os.environ.items() if not name.startswith("JAX_")}
+    environment, start = environment | {"XDG_CACHE_HOME": str(folder / "cache")}, time.perf_counter()
     command = [sys.executable, "-c", wrapper, sys.executable, "-m", "ital_jax", *arguments]
     kilobytes = int(subprocess.check_output(command, cwd=folder, env=environment))
     return time.perf_counter() - start, kilobytes / 2**20

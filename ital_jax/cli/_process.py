@@ -11,7 +11,7 @@ from typing import Annotated, Any
 
 from typer import Option
 
-from ital_jax._storage import cache_folder, trim_cache
+from ital_jax._storage import KEEP_WORK, cache_folder, trim_cache
 
 _MOST_COMPILED_BYTES = 500 * 10**6
 _CACHE_FAULT = re.compile(r"Error (reading|writing) persistent compilation cache entry for '(.*?)'")
@@ -35,9 +35,10 @@ def rounded(values: Iterable[float], digits: int = 4) -> list[float]:
 def cache_compilations() -> None:
     """Keep compiled code between commands: small jobs are mostly compilation. Call it before JAX is imported."""
     folder = cache_folder() / "compiled"
+    trim_cache(folder, _MOST_COMPILED_BYTES)  # JAX's own limit would read the whole folder at every write.
+    os.environ[KEEP_WORK] = "1"
     os.environ.setdefault("JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS", "0")
     if os.environ.setdefault("JAX_COMPILATION_CACHE_DIR", str(folder)) == str(folder):  # A user's own is left alone.
-        trim_cache(folder, _MOST_COMPILED_BYTES)  # JAX's own limit would read the whole folder at every write.
         _heal_compilations(folder)
 
 

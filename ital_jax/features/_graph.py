@@ -1,5 +1,6 @@
 """The neighbour graph of the pool and the target, and any point's place in it."""
 
+from functools import partial
 from typing import Any, NamedTuple
 
 import jax.numpy as jnp
@@ -11,19 +12,24 @@ from scipy.linalg import lapack
 
 from ital_jax._blocks import block_values, map_blocks
 from ital_jax._compile import jit
+from ital_jax._digest import code_digest
 from ital_jax._eager import is_traced, namespace
 from ital_jax._numerics import squared_distances, transposed
+from ital_jax._storage import keeps_work
+from ital_jax.features._cache import cached
 from ital_jax.features._scaling import typical_distance
 
 Matrix = Float[np.ndarray, "points features"]
 
 NEIGHBOURS = 7
 _GROUP = 32
+_STRIP = 128
+_WORTH_KEEPING = 2000  # nodes, from which the kernel takes longer to compute than to read
 _DIFFUSION = 0.98
 _SAME = 1e-8  # the squared distance, in typical distances, within which two points are one
 
 
-@jit()
+@jit(stored=True)
 def _search(x: Array, nodes: Array) -> tuple[Array, Array]:
     def block(x: Array, nodes: Array) -> tuple[Array, Array]:
         # The nearest nodes lie in the groups with the nearest members, and those are far quicker to rank than all.
@@ -93,10 +99,21 @@ def neighbour_graph(points: Matrix) -> Graph:
     edges = sparse.csr_array(
         (_weights(distances).ravel(), nearest.ravel(), NEIGHBOURS * np.arange(size + 1)), (size, size)
     )
-    edges = edges + edges.T
+    kernel = partial(_diffusion_kernel, edges + edges.T)
+    if keeps_work() and size > _WORTH_KEEPING:
+        return Graph(metric, nodes, cached(f"graph {code_digest()} {nodes.shape}", nodes.tobytes(), kernel))
+    return Graph(metric, nodes, kernel())
+
+
+def _diffusion_kernel(edges: sparse.csr_array) -> Float[np.ndarray, "nodes nodes"]:
     scale = sparse.diags_array(edges.sum(1) ** -0.5)
-    root = sparse.eye_array(size) - _DIFFUSION * scale @ edges @ scale
+    root = sparse.eye_array(edges.shape[0]) - _DIFFUSION * scale @ edges @ scale
     cholesky = lapack.spotrf((root @ root).astype(np.float32).toarray("F"), overwrite_a=True)[0]
-    half = lapack.spotri(cholesky, overwrite_c=True)[0].T
-    unit = half.diagonal() ** -0.5
-    return Graph(metric, nodes, (half + np.tril(half, -1).T) * unit * unit[:, None])
+    kernel = lapack.spotri(cholesky, overwrite_c=True)[0].T  # Only its lower triangle is filled.
+    unit = kernel.diagonal() ** -0.5
+    kernel *= unit
+    kernel *= unit[:, None]
+    for start in range(0, len(kernel), _STRIP):  # A whole transpose would miss the cache at every value.
+        strip = slice(start, start + _STRIP)
+        kernel[strip, start:] += np.tril(kernel[start:, strip], -1).T
+    return kernel

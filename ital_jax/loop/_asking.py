@@ -46,7 +46,7 @@ def score(state: State, rows: Int[ArrayLike, "rows"]) -> Float[Array, "rows"]:
     return cond(state.is_ready, lambda: score_candidates(state, _round(state, 1), padded)[:count], lambda: nothing)
 
 
-@jit("size")
+@jit("size", stored=True)
 def _randomness(key: PRNGKeyArray, count: ArrayLike, size: int) -> tuple[PRNGKeyArray, Float[Array, "size"]]:
     """A round's key, and a uniform number for each row. Both depend on the seed and the number of answers alone."""
     round_key, order_key = jax.random.split(jax.random.fold_in(key, count))

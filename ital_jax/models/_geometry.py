@@ -3,7 +3,6 @@
 from typing import Any, NamedTuple
 
 import jax
-import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Float
 
@@ -56,7 +55,7 @@ def build_geometry(pool: Any, target: Any, nodes: int, setting: Any) -> Geometry
     first, node_of = np.unique(points.round(4), axis=0, return_index=True, return_inverse=True)[1:]
     graph = features.neighbour_graph(points[first])
     size = next((size for size in (512, 4096) if len(first) <= size), len(first))
-    kernel = jnp.asarray(np.pad(graph.kernel, (0, size - len(first))))
+    kernel = jax.device_put(graph.kernel if size == len(first) else np.pad(graph.kernel, (0, size - len(first))))
     members = (np.isin(np.arange(size), part) for part in np.split(node_of, [len(some_target)]))
     prior = manifold.prior_relevance(kernel, *members) if setting.has_target else np.ones(size)
     return Geometry(project, graph._replace(kernel=None), kernel, prior.astype(np.float32))

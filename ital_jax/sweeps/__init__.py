@@ -1,7 +1,7 @@
 """Simulated runs over criteria and seeds: `run` stores them in a folder as they go, and `compare` returns them."""
 
+from ital_jax._digest import code_digest
 from ital_jax.sweeps._backtest import Backtest, read_backtest, stored_curves
-from ital_jax.sweeps._code import code_digest
 from ital_jax.sweeps._comparing import compare
 from ital_jax.sweeps._dispatch import run
 from ital_jax.sweeps._protocols import THESIS

@@ -10,11 +10,11 @@ import pandas as pd
 from filelock import FileLock
 
 from ital_jax._checks import check_count
+from ital_jax._digest import code_digest
 from ital_jax._storage import read_record, write_record
 from ital_jax.learner import Answer, Learner, label_to_json
 from ital_jax.simulation import simulate
 from ital_jax.sweeps import _store
-from ital_jax.sweeps._code import code_digest
 from ital_jax.sweeps._splitting import Labelled, Split, as_features
 
 Entries = Iterable[str] | Mapping[str, Mapping[str, Any]]

@@ -8,8 +8,8 @@ from typing import Any
 import pandas as pd
 from filelock import FileLock
 
+from ital_jax._digest import code_digest
 from ital_jax._storage import read_record, write_record
-from ital_jax.sweeps._code import code_digest
 from ital_jax.sweeps._settings import Settings
 
 _VERSION = 1

@@ -84,6 +84,9 @@ def _parts(text: pd.Series) -> pd.DataFrame:
 
 def decimal_evidence(cells: pd.Series) -> dict[str, pd.Series]:
     """The cells that need a decimal point ("."), those that need a comma (","), and those that fit both ("?")."""
+    if isinstance(cells.dtype, pd.StringDtype) and plain_numbers(cells) is not None:  # The usual case needs no parsing.
+        both = cells.str.fullmatch(r"[+-]?[1-9]\d{0,2}\.\d{3}")
+        return {".": cells[cells.str.fullmatch(r"[+-]?\d*\.\d*") & ~both], ",": cells[:0], "?": cells[both]}
     parts = _parts(_normalised(cells))
     typed = parts["exponent"] == ""
     both = parts["."] & parts[","] & parts["digits"].str.contains("[.,]")
@@ -96,6 +99,8 @@ def decimal_evidence(cells: pd.Series) -> dict[str, pd.Series]:
 
 def number_format(cells: pd.Series, decimal: str) -> NumberFormat:
     """The format of a column whose decimal mark is `decimal`."""
+    if plain_numbers(cells) is not None:
+        return NumberFormat(decimal)
     parts = _parts(_normalised(cells))
     counts = parts["unit"][parts["."] | parts[","]].value_counts()
     named = counts.drop("", errors="ignore")

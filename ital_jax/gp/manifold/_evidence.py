@@ -69,7 +69,7 @@ def _negative_log_prior(z: Departures, tuning: Tuning) -> Array:
     return sum((part**2).sum() for part in gaussian) / 2 + heavy
 
 
-@jit()
+@jit(stored=True)
 def warp(y: Array, power: ScalarLike) -> Array:
     """The Yeo-Johnson transform, which makes skewed labels more nearly Gaussian. `power` lies between 0 and 2."""
     exponent = jnp.maximum(jnp.where(y >= 0, power, 2 - power), 1e-3)
@@ -82,7 +82,7 @@ def unwarp(value: Array, power: ScalarLike) -> Array:
     return jnp.sign(value) * jnp.expm1(jnp.log1p(exponent * abs(value)) / exponent)
 
 
-@jit("warped")
+@jit("warped", stored=True)
 def learn(
     anchors: Anchors,
     layout: Layout,

@@ -43,7 +43,7 @@ def interpolate(places: Places, at_nodes: Float[Array, "nodes values"]) -> Float
     return sum(terms[1:], terms[0])
 
 
-@jit()
+@jit(stored=True)
 def anchor(nodes: Nodes, places: Places) -> Anchors:
     """These points as anchors."""
     return Anchors(places, lax.optimization_barrier(interpolate(places, nodes)).T)  # Fused, it would read columns.

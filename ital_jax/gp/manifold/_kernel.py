@@ -6,6 +6,7 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Float, Int
 
+from ital_jax._compile import jit
 from ital_jax._numerics import matmul
 from ital_jax.gp.manifold._geometry import Anchors, Places, interpolate, matern, squared_gaps
 
@@ -91,6 +92,7 @@ def variance(hyper: Hyperparameters, x: Points) -> Float[Array, "points"]:
     return hyper.views.sum() - linear + linear * ((features(hyper, x) * hyper.linear) ** 2).sum(1)
 
 
+@jit(stored=True)
 def column_shares(hyper: Hyperparameters, layout: Layout) -> Float[Array, "columns"]:
     """How much of the learnt views' variation each column explains."""
     smooth, linear = hyper.views[VIEWS.index("smooth")], hyper.views[VIEWS.index("linear")]

@@ -40,7 +40,7 @@ def inverse_root(gram: Array, noise: ScalarLike, where: Array) -> Array:
     return solve_lower(masked_cholesky(gram, noise, where), jnp.diag(where.astype(gram.dtype)))
 
 
-@jit()
+@jit(stored=True)
 def fit(
     anchors: Anchors,
     hyper: Hyperparameters,
@@ -103,7 +103,7 @@ def marginals(posterior: Posterior, x: Points) -> tuple[Marginals, Float[Array, 
     return Marginals(matmul(prior, posterior.weights), deviation), projection
 
 
-@jit("n")
+@jit("n", stored=True)
 def errors(key: PRNGKeyArray, posterior: Posterior, node_root: Nodes, x: Points, n: int) -> Float[Array, "points n"]:
     """`n` draws of the latent function less its mean, by Matheron's rule. `node_root` is a root of the graph's kernel.
 

@@ -25,7 +25,7 @@ class Relevance(NamedTuple):
     weights: Float[Array, "answers"]
 
 
-@jit()
+@jit(stored=True)
 def _target_share(nodes: Nodes, is_target: Array, is_real: Array) -> Array:
     """The target's share of each node's neighbourhood, the node itself left out."""
     closeness = jnp.where(jnp.eye(len(nodes), dtype=bool), 0, jnp.maximum(nodes, 0) ** 3)
@@ -52,7 +52,7 @@ def prior_relevance(
     return chance / chance.max()
 
 
-@jit()
+@jit(stored=True)
 def fit_relevance(
     nodes: Nodes,
     places: Places,
@@ -69,7 +69,7 @@ def fit_relevance(
     return Relevance(answers, solve_factored(cholesky, surprise))
 
 
-@jit()
+@jit(stored=True)
 def relevance(fitted: Relevance, places: Places) -> Float[Array, "points"]:
     """The chance that each point is relevant."""
 

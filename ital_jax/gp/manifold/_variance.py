@@ -35,14 +35,14 @@ def _across(posterior: Posterior, x: Points, projection: Array, references: Refe
     return covariance(posterior.hyper, x, references.fixed) - matmul(projection, references.projection.T)
 
 
-@jit()
+@jit(stored=True)
 def variance_reduction(posterior: Posterior, x: Points, references: References) -> Float[Array, "points"]:
     """The variance that each point's label would explain at the references."""
     at, projection = marginals(posterior, x)
     return _explained(_across(posterior, x, projection, references), at.deviation**2, references.importance)
 
 
-@jit("n")
+@jit("n", stored=True)
 def batch_by_variance(
     nodes: Nodes,
     posterior: Posterior,

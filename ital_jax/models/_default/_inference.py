@@ -12,6 +12,7 @@ from ital_jax import parallel, trees
 from ital_jax._blocks import block_values, map_blocks
 from ital_jax._compile import jit
 from ital_jax._eager import count_rows, is_traced, namespace, take_rows
+from ital_jax._linalg import cholesky, solve_factored
 from ital_jax._numerics import matmul
 from ital_jax.gp import manifold
 from ital_jax.gp.manifold import Points, Tuning
@@ -94,7 +95,7 @@ def _on_host(values: Array) -> Any:
     return namespace(values).asarray(values)
 
 
-@jit("kind", "outputs")
+@jit("kind", "outputs", stored=True)
 def _targets(kind: Any, y: Array, where: Array, outputs: int) -> tuple[Array, Array, Array]:
     return kind.targets(y, where, outputs)
 
@@ -103,7 +104,7 @@ def _plain_features(x: Points) -> Array:
     return jnp.pad((x.values + x.ranks) / 2, ((0, 0), (0, 1)), constant_values=3)  # The last is the intercept.
 
 
-@jit()
+@jit(stored=True)
 def _ridge(x: Points, targets: Array, where: Array) -> tuple[Array, Array]:
     """The weights of a ridge regression, and its prediction of each row from the others."""
     features = _plain_features(x) * where[:, None]
@@ -114,7 +115,19 @@ def _ridge(x: Points, targets: Array, where: Array) -> tuple[Array, Array]:
     return matmul(root.T, pull), targets - (targets - matmul(whitened, pull)) / kept
 
 
-@jit()
+@jit(stored=True)
+def towards(values: Array, wanted: Array, others: Array, ridge: Array) -> Float[Array, "features"]:
+    """The slopes of a ridge regression of `wanted` against `others`, each side as heavy as the smaller is."""
+    counts = jnp.maximum(jnp.stack([wanted.sum(), others.sum()]), 1)
+    roots = jnp.sqrt(counts.min() * (wanted / counts[0] + others / counts[1])).astype(values.dtype)
+    rows = roots[:, None] * (values - matmul(roots**2, values) / (roots**2).sum())
+    signs = jnp.where(wanted, roots, -roots)
+    if len(rows) < rows.shape[1]:  # The dual form is the smaller.
+        return matmul(solve_factored(cholesky(matmul(rows, rows.T) + ridge * jnp.eye(len(rows))), signs), rows)
+    return solve_factored(cholesky(matmul(rows.T, rows) + ridge * jnp.eye(rows.shape[1])), matmul(signs, rows))
+
+
+@jit(stored=True)
 def _odds(hyper: manifold.Hyperparameters, pool: Pool) -> Array:
     """Trees try the columns that the GP has found to matter more often than the others."""
     column, tried = pool.layout.column, pool.splittable * (pool.layout.variance[pool.layout.column] > 0)
@@ -123,7 +136,7 @@ def _odds(hyper: manifold.Hyperparameters, pool: Pool) -> Array:
     return even / (even.sum() + 1e-9) + learnt / (learnt.sum() + 1e-9)
 
 
-@jit("kind")
+@jit("kind", stored=True)
 def _calibrate(
     kind: Any,
     unseen: Opinions,
@@ -152,7 +165,7 @@ def by_blocks(function: Callable[..., Any], state: Any, x: Any, *shared: Any) ->
     return jax.tree.map(lambda *blocks: namespace(blocks).concatenate(blocks)[:count], *parts)
 
 
-@jit()
+@jit(stored=True)
 def opinions(members: tuple[manifold.Posterior, Any], x: Points) -> Opinions:
     """What the first two members of a `Predictor` say of these points."""
     (gp, table), nothing = members, x.values[:, :0]
@@ -165,13 +178,13 @@ def predict(predictor: Predictor, x: Points) -> Float[Array, "points outputs"]:
     return decide(predictor.head, opinions(predictor[:2], x))
 
 
-@jit()
+@jit(stored=True)
 def decide(head: Any, opinions: Opinions) -> Float[Array, "points outputs"]:
     """The head's prediction from these opinions."""
     return head.predict(opinions)
 
 
-@jit("n")
+@jit("n", stored=True)
 def samples(key: PRNGKeyArray, predictor: Predictor, node_root: Array, x: Points, n: int) -> Array:
     """The head's prediction under `n` draws of the GP's errors."""
     errors = manifold.errors(key, predictor.gp, node_root, x, n * predictor.gp.weights.shape[1])
@@ -184,7 +197,7 @@ def covariance_only(gp: manifold.Posterior) -> manifold.Posterior:
     return gp._replace(weights=np.zeros((len(gp.root), 0), np.float32))  # type: ignore[arg-type]
 
 
-@jit()
+@jit(stored=True)
 def references(gp: manifold.Posterior, chance: Array, doubt: Array, pool: Pool) -> manifold.References:
     """The references, each as important as it is in doubt and likely to be relevant."""
     points = pool.references.points
@@ -199,6 +212,6 @@ def worth(predictor: Predictor, x: Points, relevance: manifold.Relevance, tuning
     return _worth(predictor.head, opinions(predictor[:2], x), manifold.relevance(relevance, x.places), tuning)
 
 
-@jit()
+@jit(stored=True)
 def _worth(head: Any, at: Opinions, chance: Array, tuning: Tuning) -> Array:
     return chance * head.doubt(at, tuning, chance)[1]

@@ -153,18 +153,21 @@ class Manifold(Model):
         return self.moments(state, x)[:, 0]
 
     def promise(self, state: Fit, answers: Answers, x: manifold.Points, code: int) -> Any:
-        """On text and vectors, it is a strongly regularised ridge regression about the class's share of the labels.
+        """On tables, it is the GP's mean plus the trees' score, each in units of its spread over the references.
 
-        The log-odds lean towards rows that are unlike any label. On `triptans`, finds took 1.6 times as long by those.
+        On text and vectors, it is a strongly regularised ridge regression in which both sides weigh the same. The
+        log-odds would lean towards rows that are unlike any label, and finds took up to three times as long by them.
         """
-        if self.pool.splittable is not None:
-            return super().promise(state, answers, x, code)
-        xp, where = namespace(answers, x), answers.labelled
-        known, wanted = xp.asarray(answers.x.values) * where[:, None], where & (answers.y == code)
-        gram = known.T @ known + 1.5 * self.pool.layout.variance.sum() * xp.eye(known.shape[1], dtype=known.dtype)
-        return x.values @ xp.linalg.solve(
-            gram + 1e-6 * xp.eye(len(gram)), known.T @ (wanted - wanted.sum() / where.sum())
-        )
+        if state.predictor.table is not None:
+            at, usual = (
+                by_blocks(_inference.opinions, state.predictor[:2], p) for p in (x, self.pool.references.points)
+            )
+            members = (at.gp.mean, usual.gp.mean), (at.trees, usual.trees)
+            return sum(here[:, code] / (there[:, code].std() + 1e-6) for here, there in members)
+        wanted = answers.labelled & (answers.y == code)
+        ridge = 1.5 * self.pool.layout.variance.sum() + 1e-6
+        direction = _inference.towards(answers.x.values, wanted, answers.labelled & ~wanted, ridge)
+        return x.values @ namespace(direction, x).asarray(direction)
 
     def left_out(self, state: Fit) -> tuple[Any, Any]:
         return state.order, self._in_units(state, _inference.decide(state.predictor.head, state.left_out))
