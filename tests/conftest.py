@@ -1,6 +1,7 @@
 import os
 import subprocess
 import sys
+import tempfile
 from pathlib import Path
 
 import jax
@@ -20,14 +21,15 @@ settings.register_profile("quick", max_examples=8, deadline=None, derandomize=Tr
 settings.load_profile("quick")
 
 
-@pytest.fixture(scope="session", autouse=True)
-def shared_compilations(tmp_path_factory):
-    """The workers share what they have compiled."""
-    if not jax.config.jax_compilation_cache_dir:
-        folder = tmp_path_factory.getbasetemp()
-        folder = folder.parent if os.environ.get("PYTEST_XDIST_WORKER") else folder
-        jax.config.update("jax_compilation_cache_dir", str(folder / "compiled"))
-        jax.config.update("jax_persistent_cache_min_compile_time_secs", 0.1)
+def pytest_configure(config):
+    """The workers, and the commands that they start, share one new cache and so compile each function once."""
+    if not hasattr(config, "workerinput"):
+        cache = tempfile.TemporaryDirectory(prefix="ital-tests-", ignore_cleanup_errors=True)
+        config.add_cleanup(cache.cleanup)
+        os.environ.update(XDG_CACHE_HOME=cache.name, JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS="0.05")
+        os.environ.setdefault("JAX_COMPILATION_CACHE_DIR", os.path.join(cache.name, "ital_jax", "compiled"))
+    jax.config.update("jax_compilation_cache_dir", os.environ["JAX_COMPILATION_CACHE_DIR"])
+    jax.config.update("jax_persistent_cache_min_compile_time_secs", 0.05)
 
 
 @pytest.fixture(scope="module", autouse=True)
@@ -61,8 +63,7 @@ def full_precision():
 
 @pytest.fixture(scope="session")
 def command_environment(tmp_path_factory):
-    cache = tmp_path_factory.mktemp("cache")
-    return {**os.environ, "XDG_CACHE_HOME": str(cache), "ITAL_DATA": str(cache / "data")}
+    return {**os.environ, "ITAL_DATA": str(tmp_path_factory.mktemp("data"))}
 
 
 @pytest.fixture

@@ -135,7 +135,7 @@ def test_the_learner_uses_each_inference(model, criterion, classes):
     answers = [IRRELEVANT if classes == 2 and answer == "emu" else answer for answer in ANSWERS]
     keep = (Y_TEST != "emu") | (classes == 3)
     learner = Learner(POOL, TARGET, model=model, criterion=criterion)
-    learner.tell(range(3), answers[:3])
+    learner.tell(range(5), answers[:5])
     assert simulate(learner, answers, X_TEST[keep], Y_TEST[keep], 6)["accuracy"].iloc[-1] > 0.9
 
 

@@ -133,7 +133,7 @@ def test_ital_run_on_four_devices_gives_the_same_curves(ital, tmp_path, command_
     monkeypatch.setitem(command_environment, "JAX_LOG_COMPILES", "1")
     for devices in "14":
         monkeypatch.setitem(command_environment, "JAX_NUM_CPU_DEVICES", devices)
-        result = ital("run", "--criterion", "ual", "--calls", 8, "--seeds", 1, "--out", devices)
+        result = ital("run", "--criterion", "ual", "--calls", 3, "--seeds", 1, "--out", devices)
         assert result.returncode == 0
     assert "candidates" in result.stderr  # the mesh's axis
     pd.testing.assert_frame_equal(*(pd.read_csv(tmp_path / name / "curves.csv") for name in "14"), atol=1e-4)

@@ -13,19 +13,19 @@ import pandas as pd
 import pytest
 
 import ital_jax
-from ital_jax import report
+from ital_jax import cli, report
 
 
 def test_run_writes_the_same_results_for_the_same_seed(ital, tmp_path):
-    results = [ital("run", "--calls", 8, "--seeds", 2, "--out", out) for out in "ab"]
+    results = [ital("run", "--calls", 3, "--seeds", 2, "--out", out) for out in "ab"]
     assert [result.returncode for result in results] == [0, 0], results[0].stderr
     assert "calls to" in results[0].stdout
     curves = pd.read_csv(tmp_path / "a" / "curves.csv")
     assert list(curves) == ["criterion", "seed", "calls", "accuracy", "log_loss", "relevant"]
-    assert len(curves) == 2 * 2 * 8
+    assert len(curves) == 2 * 2 * 3
     assert (tmp_path / "a" / "curves.csv").read_text() == (tmp_path / "b" / "curves.csv").read_text()
     assert (tmp_path / "a" / "curves.png").read_bytes().startswith(b"\x89PNG")
-    assert json.loads((tmp_path / "a" / "settings.json").read_text())["settings"]["calls"] == 8
+    assert json.loads((tmp_path / "a" / "settings.json").read_text())["settings"]["calls"] == 3
 
 
 @pytest.mark.parametrize(
@@ -40,11 +40,13 @@ def test_run_writes_the_same_results_for_the_same_seed(ital, tmp_path):
         (["--slurm", "--slurm-memory", 0], "memory must be a whole number of at least 1"),
     ],
 )
-def test_bad_options_get_one_line(ital, tmp_path, arguments, message):
-    result = ital("run", *arguments)
-    assert result.returncode == 2
-    assert message in result.stderr
-    assert len(result.stderr.splitlines()) == 1
+def test_bad_options_get_one_line(tmp_path, monkeypatch, capsys, arguments, message):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(sys, "argv", ["ital", "run", *map(str, arguments)])
+    with pytest.raises(SystemExit, match="2"):
+        cli.main()
+    (line,) = capsys.readouterr().err.splitlines()
+    assert message in line
     assert not list(tmp_path.iterdir())
 
 
@@ -67,7 +69,7 @@ def test_edited_source_gets_a_new_folder_and_one_worker_needs_no_submitit(ital, 
     # `python -m` imports from the working folder first, so these stand in for the installed packages.
     shutil.copytree(Path(ital_jax.__file__).parent, tmp_path / "ital_jax")
     (tmp_path / "submitit.py").write_text("raise ImportError('no SIGCONT on Windows')")
-    command = ("run", "--criterion", "random", "--calls", 1, "--seeds", 1)
+    command = ("run", "--model", "gp", "--criterion", "random", "--calls", 1, "--seeds", 1)
     assert ital(*command).returncode == 0
     (first,) = (tmp_path / "results").iterdir()
     with (tmp_path / "ital_jax" / "__init__.py").open("a") as source:

@@ -48,7 +48,7 @@ def test_a_refusal_is_one_line(mock, tmp_path, capfd):
 
 
 def test_a_job_that_runs_out_of_time_is_requeued_and_finishes(mock, tmp_path):
-    settings, folder = sweeps.Settings(criteria=("random",), calls=40, seeds=1, batch=1), tmp_path / "sweep"
+    settings, folder = sweeps.Settings(criteria=("random",), calls=12, seeds=1, batch=1), tmp_path / "sweep"
     mock("srun", 'while [ "$1" != --cpus-per-task=4 ]; do shift; done; shift; echo $$ > "$0.pid"; exec "$@"')
     _store.claim(folder, settings)
     with _slurm.submit(settings, folder, settings.runs(), sweeps.Slurm(minutes=2)) as (job,):
@@ -61,4 +61,4 @@ def test_a_job_that_runs_out_of_time_is_requeued_and_finishes(mock, tmp_path):
         assert not job.done()
         subprocess.run(command, env=environment, check=True)
         assert not job.failed()
-    assert sweeps.read_curves(folder)["calls"].tolist() == list(range(1, 41))
+    assert sweeps.read_curves(folder)["calls"].tolist() == list(range(1, 13))

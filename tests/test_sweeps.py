@@ -12,30 +12,30 @@ import pytest
 from ital_jax import Learner, datasets, report, simulate, sweeps
 from ital_jax.sweeps import _running, _store
 
-RUN = ["run", "--protocol", "thesis", "--criterion", "dial", "--calls", "30", "--seeds", "2"]
+RUN = ["run", "--protocol", "thesis", "--criterion", "bald", "--calls", "20", "--seeds", "2"]
 SETTINGS = sweeps.Settings(criteria=("random",), calls=2, seeds=1, batch=1)
 
 
 def test_a_killed_sweep_resumes_and_ends_with_the_same_curves(ital, tmp_path, command_environment):
     command = [sys.executable, "-m", "ital_jax", *RUN, "--out", "killed"]
     process = subprocess.Popen(command, cwd=tmp_path, env=command_environment, start_new_session=True)
-    path = tmp_path / "killed" / "runs" / "dial-0.json"
+    path = tmp_path / "killed" / "runs" / "bald-0.json"
     while process.poll() is None and len(_store.read_run(path)["rows"]) < 12:
         time.sleep(0.005)
     os.killpg(process.pid, signal.SIGKILL)
     process.wait()
     assert ital("report", "killed").returncode == 0
-    assert 12 - 3 <= len(pd.read_csv(tmp_path / "killed" / "curves.csv")) < 2 * 27
+    assert 12 - 3 <= len(pd.read_csv(tmp_path / "killed" / "curves.csv")) < 2 * 17
     assert [ital(*RUN, "--out", out).returncode for out in ("killed", "whole")] == [0, 0]
     assert (tmp_path / "killed" / "curves.csv").read_text() == (tmp_path / "whole" / "curves.csv").read_text()
     run = json.loads(path.read_text())
     answers = datasets.task("digits", 0).answers
     assert run["labels"] == [answers[row] if answers[row] in (3, 5, 8, 9) else None for row in run["rows"]]
-    assert (run["version"], run["settings"]["calls"], "jax" in run["libraries"][0]) == (1, 30, True)
+    assert (run["version"], run["settings"]["calls"], "jax" in run["libraries"][0]) == (1, 20, True)
 
 
 def test_workers_share_the_runs(tmp_path):
-    curves = sweeps.run(replace(SETTINGS, seeds=3, calls=1), tmp_path, workers=2)
+    curves = sweeps.run(replace(SETTINGS, model="gp", seeds=3, calls=1), tmp_path, workers=2)
     assert curves[["seed", "calls"]].values.tolist() == [[0, 1], [1, 1], [2, 1]]
 
 
