@@ -6,6 +6,7 @@ from ital_jax._lazy import lazy_names
 
 if TYPE_CHECKING:
     from ital_jax import (
+        baselines,
         channels,
         criteria,
         datasets,
@@ -35,6 +36,7 @@ __all__ = [
     "SKIP",
     "Learner",
     "Schema",
+    "baselines",
     "channels",
     "likelihoods",
     "criteria",

@@ -1,7 +1,4 @@
-"""Do an audit's intervals cover the truth, and how many labels does it save? It prints the table in docs/audit.md.
-
-python -m experiments.labels.audit
-"""
+"""Do an audit's intervals cover the truth, and how many labels does it save?"""
 
 from pathlib import Path
 from typing import Any
@@ -12,8 +9,9 @@ import pandas as pd
 from scipy.optimize import brentq
 from scipy.stats import binom
 
+from experiments.common import publish
 from experiments.labels import table_tasks
-from ital_jax import Learner, estimates, likelihoods, report, sweeps
+from ital_jax import Learner, estimates, likelihoods, sweeps
 from ital_jax.learner import Audit
 
 LABELS, SIZES, DRAWS = 200, (30, 100, 400), 400
@@ -81,10 +79,11 @@ def main() -> None:
         }
         for name, result in results.items()
     ]
-    print(report.markdown(pd.DataFrame(rows)))
     savings = pd.DataFrame({name: result["savings"] for name, result in results.items()})
     for group, names in (("all", TABLES), ("held out", table_tasks.HELD_OUT_CLASSES)):
-        print(f"Geometric mean saving, {group}:", np.exp(np.log(savings[names]).mean(axis=1)).round(2).to_dict())
+        means = np.exp(np.log(savings[names]).mean(axis=1))
+        rows.append({"table": f"**{group}**"} | {f"saving at {size}": f"**{means[size]:.2f}**" for size in SIZES})
+    publish("audit", rows, "Bold rows are geometric means.")
 
 
 if __name__ == "__main__":

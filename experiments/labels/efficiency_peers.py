@@ -1,97 +1,178 @@
-"""scikit-activeml's strategies on the label-efficiency tasks. Needs the `bench` extra.
+"""The peers on the dirty and clean pools: each way to pick rows, with each of four classifiers.
 
-Strategies that need a classifier use logistic regression, are told the classes in advance, and pick at random until
-they have seen two. Those that need only distances count an irrelevant row as covered. Three classifiers score each.
+None of the strategies reads the labels. Those that do (margin, BADGE and Falcun) and TypiClust were never the best
+on any task. `python -m experiments.labels.efficiency_peers` searches the settings on the tuning tasks.
 """
 
 import warnings
+from functools import cached_property
 
 import numpy as np
 import sklearn
-from skactiveml import pool as strategies
-from skactiveml.classifier import SklearnClassifier
+from scipy import linalg, sparse
+from sklearn.cluster import KMeans
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import euclidean_distances
 from sklearn.svm import SVC
 
-from experiments.labels.efficiency_tasks import CALLS, make
-from ital_jax import IRRELEVANT
+from experiments.labels.efficiency_tasks import CALLS, TUNING, make
+from ital_jax import IRRELEVANT, baselines, select
 
-STRATEGIES = {
-    "random": strategies.RandomSampling,
-    "margin": lambda **options: strategies.UncertaintySampling("margin_sampling", **options),
-    "core-set": strategies.CoreSet,
-    "BADGE": strategies.Badge,
-    "Falcun": strategies.Falcun,
-    "TypiClust": strategies.TypiClust,
-    "MaxHerding": lambda **options: strategies.MaxHerding(metric_dict={"gamma": 1.0}, **options),
+# What is tried for each peer, with the choice first. `gamma` is that of exp(-gamma · distance²), on features of unit
+# total variance; None is the linear kernel.
+KERNELS = [{"gamma": gamma, "noise": noise} for gamma in (1, None, 3) for noise in (0.01, 0.3)]
+SETTINGS = {
+    "herding": [{"gamma": gamma} for gamma in (1, 0.5, 2, 4)],
+    "target_herding": [{"gamma": gamma} for gamma in (1, 0.5, 2, 4)],
+    "itl": KERNELS,
+    "vtl": KERNELS,
+    "logistic": [{"C": C} for C in (100, 10, 1000)],
+    "svm": [{"gamma": gamma} for gamma in (1, 0.3, 2)],
+    "spreading": [{"neighbours": k, "alpha": alpha} for k in (7, 4, 15) for alpha in (0.99, 0.9)],
+}
+BLIND = {"random": "random", "coreset": "core-set", "herding": "MaxHerding"}
+AIMED = {"medoids": "target's k-medoids", "target_herding": "MaxHerding at the target", "itl": "ITL", "vtl": "VTL"}
+CLASSIFIERS = {
+    "logistic": "logistic regression",
+    "svm": "SVM",
+    "nearest": "nearest neighbour",
+    "spreading": "spreading",
 }
 
 
-def logistic():
-    return LogisticRegression(C=100, tol=1e-3)
+class Peers:
+    """One task. A strategy gives the rows that it would label for each budget, and a classifier the test labels."""
+
+    def __init__(self, name, dirty, seed):
+        task, self.seed, self.graphs = make(name, dirty, seed), seed, {}
+        centre, scale = task.pool.mean(0), np.sqrt(task.pool.var(0).sum())
+        self.x, self.target, self.test = (
+            np.float32((x - centre) / scale) for x in (task.pool, task.target, task.x_test)
+        )
+        self.labels, self.truth = np.array([-1 if a is IRRELEVANT else a for a in task.answers]), task.y_test
+        self.known = np.vstack([self.x, self.target])
+        self.among, self.across = (euclidean_distances(x, self.known, squared=True) for x in (self.known, self.test))
+        self.everything = np.arange(len(self.x))
+
+    @cached_property
+    def near_the_target(self):
+        return np.argsort(self.among[: len(self.x), len(self.x) :].min(1))[: len(self.x) // 5]
+
+    def random(self, rows):
+        return np.random.default_rng(self.seed).permutation(rows)
+
+    def coreset(self, rows):
+        rows = self.random(rows)
+        return rows[select.coreset(self.x[rows], self.x[:0], CALLS)]
+
+    def herding(self, rows, gamma):
+        return rows[baselines.herding(self.x[rows], self.x[rows], self.x[:0], CALLS, width=gamma**-0.5)]
+
+    def target_herding(self, rows, gamma):
+        return rows[baselines.herding(self.x[rows], self.target, self.x[:0], CALLS, width=gamma**-0.5)]
+
+    def medoids(self, rows):
+        """For each budget anew, the rows nearest to the centres of that many clusters of the target."""
+        coordinates = np.linalg.qr(self.target.T)[0]
+        target, x = self.target @ coordinates, self.x @ coordinates
+        beyond = (self.x**2).sum(1) - (x**2).sum(1)
+        fits = (KMeans(count, n_init=1, random_state=self.seed).fit(target) for count in range(1, CALLS + 1))
+        return [np.unique((euclidean_distances(f.cluster_centers_, x, squared=True) + beyond).argmin(1)) for f in fits]
+
+    def itl(self, rows, gamma, noise):
+        return np.asarray(baselines.itl(*self._features(gamma), CALLS, noise=noise))
+
+    def vtl(self, rows, gamma, noise):
+        return np.asarray(baselines.vtl(*self._features(gamma), CALLS, noise=noise))
+
+    def _features(self, gamma):
+        """The pool, the target and no labels. A kernel is represented through the target and 400 rows of the pool."""
+        features = self.known
+        if gamma:
+            kernel = np.exp(-gamma * self.among[:, -500:])
+            features = kernel @ np.linalg.inv(np.linalg.cholesky(kernel[-500:] + 1e-3 * np.eye(500))).T.astype("f4")
+        return features[: len(self.x)], features[len(self.x) :], features[:0]
+
+    def nearest(self, rows):
+        return self.labels[rows][self.across[:, rows].argmin(1)]
+
+    def logistic(self, rows, C):
+        basis = np.linalg.qr(self.x[rows].T)[0]  # Coordinates in the span of the rows give the same fit sooner.
+        return LogisticRegression(C=C, tol=1e-3).fit(self.x[rows] @ basis, self.labels[rows]).predict(self.test @ basis)
+
+    def svm(self, rows, gamma):
+        fitted = SVC(C=10, kernel="precomputed").fit(np.exp(-gamma * self.among[np.ix_(rows, rows)]), self.labels[rows])
+        return fitted.predict(np.exp(-gamma * self.across[:, rows]))
+
+    def spreading(self, rows, neighbours, alpha):
+        """Label spreading (Zhou and others 2004) over the pool and the target, in closed form.
+
+        A test row takes the mean of its neighbours' class shares, as in scikit-learn's `LabelSpreading`.
+        """
+        if (neighbours, alpha) not in self.graphs:
+            edges, links = (_links(d, neighbours + own) for d, own in ((self.among, 1), (self.across, 0)))
+            edges = edges + edges.T - 2 * sparse.diags_array(edges.diagonal())
+            scale = sparse.diags_array(edges.sum(1) ** -0.5)
+            laplacian = (sparse.eye_array(len(self.known)) - alpha * scale @ edges @ scale).astype("f4").toarray()
+            self.graphs[neighbours, alpha] = linalg.inv(laplacian, assume_a="pos"), links
+        influence, links = self.graphs[neighbours, alpha]
+        classes = np.unique(self.labels[rows])
+        members = self.labels[rows, None] == classes
+        mass = influence[rows].T @ (members / members.sum(0))
+        votes = links @ (mass / (mass.sum(1, keepdims=True) + 1e-30))
+        return np.where(votes.max(1) > 0, classes[votes.argmax(1)], self.nearest(rows))
+
+    def picks(self, strategy, rows, **settings):
+        found = getattr(self, strategy)(rows, **settings or SETTINGS.get(strategy, [{}])[0])
+        return found if isinstance(found, list) else [found[:count] for count in range(1, CALLS + 1)]
+
+    def accuracy(self, classifier, rows, **settings):
+        rows = rows[self.labels[rows] >= 0]
+        if len(set(self.labels[rows])) < 2:
+            return float(np.isin(self.truth, self.labels[rows]).mean())
+        guesses = getattr(self, classifier)(rows, **settings or SETTINGS.get(classifier, [{}])[0])
+        return float(np.mean(guesses == self.truth))
 
 
-def picks(name, x, labels, seed):
-    strategy, y = STRATEGIES[name](random_state=seed), np.full(len(x), np.nan)
-    if name in ("random", "core-set", "MaxHerding"):  # They ignore the labels, and a batch is their greedy sequence.
-        return strategy.query(x, y, batch_size=CALLS)
-    rows, random, classes = [], np.random.default_rng(seed), np.unique(labels[labels >= 0])
-    for _ in range(CALLS):
-        if name == "TypiClust":
-            (row,) = strategy.query(x, y)
-        else:
-            known = [row for row in rows if labels[row] >= 0]
-            free = np.setdiff1d(np.arange(len(x)), rows)
-            order = np.concatenate([known, free]).astype(int)
-            classifier = SklearnClassifier(logistic(), classes=classes, random_state=seed)
-            row = (
-                order[strategy.query(x[order], y[order], classifier)[0]]
-                if len(set(labels[known])) > 1
-                else random.choice(free)
-            )
-        rows.append(row)
-        y[row] = labels[row]
-    return np.array(rows)
+def _links(distances, count):
+    nearest = np.argpartition(distances, count)[:, :count].ravel()
+    return sparse.csr_array((np.ones(len(nearest)), nearest, np.arange(0, len(nearest) + 1, count)), distances.shape)
 
 
-def curves(x, labels, x_test, y_test):
-    """Each classifier's accuracy after each of these answers."""
-    among, across = euclidean_distances(x, squared=True), euclidean_distances(x_test, x, squared=True)
-    # Coordinates in the span of the picks leave logistic regression as it is, and make it quicker.
-    basis = np.linalg.qr(x.T)[0]
-    x, x_test, points = x @ basis, x_test @ basis, [[0.0] * 3]
-    for count in range(1, len(x) + 1):
-        known = np.flatnonzero(labels[:count] >= 0)
-        if labels[count - 1] < 0:
-            points.append(points[-1])
-            continue
-        y = labels[known]
-        guesses = [y[across[:, known].argmin(1)]] * 3
-        if len(set(y)) > 1:
-            svm = SVC(C=10, kernel="precomputed").fit(np.exp(-among[np.ix_(known, known)]), y)
-            guesses[:2] = logistic().fit(x[known], y).predict(x_test), svm.predict(np.exp(-across[:, known]))
-        points.append([float(np.mean(guess == y_test)) for guess in guesses])
-    return dict(zip(("logistic regression", "SVM", "nearest neighbour"), np.array(points[1:]).T.tolist(), strict=True))
-
-
-def peers(name, dirty, filtered, seed, names=tuple(STRATEGIES)):
-    """The curve of every strategy and classifier. A filtered pool is the fifth of it nearest to the target."""
-    task = make(name, dirty, seed)
-    centre, scale = task.pool.mean(0), np.sqrt(task.pool.var(0).sum())
-    x, target, x_test = (np.float64(part - centre) / scale for part in (task.pool, task.target, task.x_test))
-    labels = np.array([-1 if answer is IRRELEVANT else answer for answer in task.answers])
-    if filtered:
-        nearest = np.argsort(euclidean_distances(x, target).min(1))[: len(x) // 5]
-        x, labels = x[nearest], labels[nearest]
-    results = {}
+def peers(name, dirty, seed):
+    """Every peer's curve. On a dirty pool, strategies that ignore the target also get the fifth nearest to it."""
+    task, results = Peers(name, dirty, seed), {}
+    runs = [(title, strategy, task.everything) for strategy, title in (BLIND | AIMED).items()]
+    runs += [(f"{title} near the target", strategy, task.near_the_target) for strategy, title in BLIND.items() if dirty]
     with (
         warnings.catch_warnings(action="ignore"),
         sklearn.config_context(assume_finite=True, skip_parameter_validation=True),
     ):
-        for strategy in names:
-            rows = picks(strategy, np.float32(x), labels, seed)
-            results |= {
-                f"{strategy}, {key}": curve for key, curve in curves(x[rows], labels[rows], x_test, task.y_test).items()
-            }
+        for title, strategy, rows in runs:
+            picks = task.picks(strategy, rows)
+            for classifier, its_title in CLASSIFIERS.items():
+                results[f"{title}, {its_title}"] = [task.accuracy(classifier, rows) for rows in picks]
     return results
+
+
+def search(task):
+    """Each setting's mean accuracy at 10, 20, 40 and 60 calls. A strategy gets its best classifier."""
+
+    def mean(classifier, picks, **settings):
+        return np.mean([task.accuracy(classifier, picks[calls - 1], **settings) for calls in (10, 20, 40, 60)])
+
+    usual = task.picks("target_herding", task.everything)
+    for name, choices in SETTINGS.items():
+        for settings in choices:
+            if name in CLASSIFIERS:
+                yield f"{name} {settings}", mean(name, usual, **settings)
+            else:
+                picks = task.picks(name, task.everything, **settings)
+                yield f"{name} {settings}", max(mean(classifier, picks) for classifier in CLASSIFIERS)
+
+
+if __name__ == "__main__":
+    warnings.simplefilter("ignore")
+    found = [dict(search(Peers(name, dirty, 100))) for name in TUNING for dirty in (True, False)]
+    for setting in found[0]:
+        print(f"{setting}: {np.mean([one[setting] for one in found]):.4f}")

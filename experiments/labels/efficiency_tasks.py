@@ -10,8 +10,9 @@ import pandas as pd
 from ital_jax import IRRELEVANT, datasets, features
 
 CALLS = 60
-# The classes in a dirty pool's target. The last two tasks had no part in the choice of the defaults.
+# The classes in a dirty pool's target.
 RELEVANT = {"usps": 4, "satimage": 3, "letter": 5, "clinc150": 10, "cifar10": 4, "fashion": 5}
+TUNING, HELD_OUT = ("usps", "satimage", "letter", "clinc150"), ("cifar10", "fashion")
 
 
 @functools.cache

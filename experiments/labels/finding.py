@@ -17,9 +17,9 @@ from experiments.common import publish, stored
 from experiments.labels import table_tasks
 from ital_jax import Learner
 
-SEEDS = range(2)
-REVIEWS = ["adhd", "triptans", "bannach_brown", "kitchenham", "opioids"]
-TABLES = ["hypothyroid", "spambase", "magic"]
+SEEDS = range(3)
+REVIEWS = {"held out": ["bannach_brown", "kitchenham", "opioids"], "tuning": ["adhd", "triptans"]}
+TABLES = ["hypothyroid", "magic", "spambase"]
 
 
 def task(name, seed):
@@ -87,7 +87,7 @@ def figures(function, name):
         yield places[-1], places.mean()
 
 
-def compare(names):
+def compare(names, group="all"):
     savings = []
     for name in names:
         ours, theirs = (np.array(list(figures(function, name))) for function in (our_search, peer_search))
@@ -102,7 +102,7 @@ def compare(names):
         }
     overall = np.exp(np.log(savings).mean(0))
     yield {
-        "task": "**all**",
+        "task": f"**{group}**",
         "saving": f"**{overall[0]:.2f}x**",
         "mean labels to a find, ours / peer": f"**{overall[1]:.2f}x**",
     }
@@ -114,5 +114,5 @@ if __name__ == "__main__":
         print(next(compare([name])), flush=True)
     if not sys.argv[1:]:
         note = f"Means over {len(SEEDS)} seeds, with their range. Bold figures are geometric means of the savings."
-        publish("finding_reviews", list(compare(REVIEWS)), note)
+        publish("finding_reviews", [row for group, names in REVIEWS.items() for row in compare(names, group)], note)
         publish("finding_tables", list(compare(TABLES)), note)

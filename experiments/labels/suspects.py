@@ -13,7 +13,7 @@ from experiments.common import publish, spread, stored
 from experiments.labels import table_tasks
 from ital_jax import Learner
 
-SEEDS, LABELS = range(3), 400
+SEEDS, LABELS = range(5), 400
 
 
 def precisions(name, seed):

@@ -33,7 +33,8 @@ def run(
         list[str] | None,
         Option(
             metavar="<str>",
-            help="random, entropy, coreset, bald, epig, dial; by model also ual, ial or margin. Repeat it to compare. "
+            help="random, entropy, margin, bald, epig, dial, coreset, badge, bait, typiclust, maxherding, uherding, "
+            "lcmd, itl or vtl; by model also ual or ial; or power- before a score's name. Repeat it to compare. "
             "Default: the model's own, random, and for a file forest.",
         ),
     ] = None,

@@ -7,7 +7,7 @@ from jaxtyping import Array
 
 from ital_jax import scores, select
 from ital_jax._checks import check_name
-from ital_jax._eager import namespace, take_rows
+from ital_jax.criteria._baselines import BASELINES, power
 from ital_jax.criteria._criterion import Criterion, Mask, Round, of_samples
 from ital_jax.models import Model, Points
 
@@ -30,13 +30,15 @@ def names(model: Model, task: str | None = None) -> list[str]:
 def resolve(criterion: Any, model: Model, task: str) -> Criterion:
     """The criterion for a name, a `Criterion`, or a function `(pool, target) -> scores` of samples.
 
-    Where the model has a closed form of that name, it is used.
+    Where the model has a closed form of that name, it is used. "power-" before a name gives `power` batches.
     """
     if isinstance(criterion, Criterion):
         check_name("task for this criterion", task, criterion.tasks)
         return criterion
     if callable(criterion):
         return of_samples(criterion)
+    if isinstance(criterion, str) and criterion.startswith("power-"):
+        return power(resolve(criterion.removeprefix("power-"), model, task))
     check_name("criterion", criterion, names(model, task))
     if criterion not in model.criteria and criterion not in model.batches:
         return _REGISTRY[criterion, task]
@@ -70,29 +72,13 @@ class _ClosedBatch:
         return round.posterior.model.batches[self.name](round.posterior.state, points, round.target, round.batch, where)
 
 
-def _coreset(round: Round, points: Points, where: Mask) -> Array:
-    answers = round.answers  # Padding repeats the first answer, and so changes no distance.
-    labelled = take_rows(answers.x, namespace(answers.where).arange(len(answers.y)) * answers.where)
-    return select.coreset(round.posterior.embed(points), round.posterior.embed(labelled), round.batch, where=where)
-
-
 def _leading_dial(round: Round, points: Points, n: int, where: Mask) -> Array:
     return select.leading_dial(round.samples(points), round.target_samples, n, where=where)
-
-
-def _margin(round: Round, points: Points) -> Array:
-    """Margin sampling: the second highest probability less the highest."""
-    log_probs = round.posterior.log_probs(points)
-    xp = namespace(log_probs)
-    second, first = xp.exp(xp.sort(xp.asarray(log_probs), 1)[:, -2:]).T
-    return second - first
 
 
 _CLASSES: dict[str, Any] = {"tasks": ("classification",), "allows_padding": True}
 
 register("random", Criterion(reads_samples=False))
-register("coreset", Criterion(joint=_coreset, reads_samples=False))
-register("margin", Criterion(_margin, reads_samples=False, **_CLASSES))
 register("entropy", of_samples(lambda pool, target: scores.entropy(pool), **_CLASSES))
 register(
     "bald",
@@ -116,3 +102,5 @@ _DIAL = of_samples(
 register("dial", replace(_DIAL, leading=_leading_dial, **_CLASSES))
 register("bald", of_samples(lambda pool, target: scores.gaussian_bald(pool), tasks=("regression",)))
 register("epig", of_samples(scores.gaussian_epig, tasks=("regression",)))
+for _name, _criterion in BASELINES:
+    register(_name, _criterion)

@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from ital_jax.models import Answers, Posterior
 
 MOST_CLASSES = 1000
+_SLIPS = 0.25  # the prior share of wrong labels; it is high, since a second look at one costs little
 _FLOOR = 1e-6  # the least probability that the log-loss charges, as for a class that has not been seen
 
 
@@ -70,10 +71,11 @@ class Classes(Likelihood):
         return np.array([guess != label for guess, label in zip(guesses, labels, strict=True)], float)
 
     def surprises(self, forecast: Float[np.ndarray, "points classes"], labels: Sequence) -> Float[np.ndarray, "points"]:
+        """The chance that a label is a slip, if a slip is any other class at random."""
         places = {label: place for place, label in enumerate(self.classes)}
-        given = np.array([places[label] for label in labels])[:, None] == np.arange(len(places))
-        probs = np.exp(forecast)
-        return (1 + (probs * ~given).max(1) - (probs * given).max(1)) / 2
+        chances = np.exp(forecast[np.arange(len(labels)), [places[label] for label in labels]])
+        slip = _SLIPS * (1 - chances) / max(len(places) - 1, 1)
+        return slip / (slip + (1 - _SLIPS) * chances)
 
     def measure(self, posterior: "Posterior | None", x: Any, truth: Sequence) -> dict[str, float]:
         if posterior is None:

@@ -13,6 +13,17 @@ With Q = (XᵀX + ridge · I)⁻¹ over the labelled rows and h = uᵀQu for a t
 
 from ital_jax.linear._criteria import CRITERIA, objective, score
 from ital_jax.linear._design import design
-from ital_jax.linear._regression import Posterior, fit, pnml_normalizer, pnml_predict, predict
+from ital_jax.linear._regression import Posterior, covariance_root, fit, pnml_normalizer, pnml_predict, predict
 
-__all__ = ["CRITERIA", "Posterior", "design", "fit", "objective", "pnml_normalizer", "pnml_predict", "predict", "score"]
+__all__ = [
+    "CRITERIA",
+    "Posterior",
+    "covariance_root",
+    "design",
+    "fit",
+    "objective",
+    "pnml_normalizer",
+    "pnml_predict",
+    "predict",
+    "score",
+]

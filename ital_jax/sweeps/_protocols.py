@@ -79,7 +79,7 @@ def complete(settings: Settings) -> Settings:
         raise ValueError(f"model {settings.model!r} is a regression, but the labels of {settings.data} are classes")
     check_count("calls", settings.calls, max(len(learner.answers), 1), len(learner))
     for criterion in settings.criteria:
-        check_name("criterion", criterion, criteria(learner.model))
+        check_name("criterion", criterion.removeprefix("power-"), criteria(learner.model))
     rules = THESIS[settings.data] if settings.protocol == "thesis" else None
     usual = rules.criterion if rules and rules.criterion in criteria(learner.model) else str(learner.criterion)
     chosen = tuple(dict.fromkeys(settings.criteria or (usual, "random")))
