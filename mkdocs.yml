@@ -43,6 +43,7 @@ nav:
       - scale.md
   - The pure functions:
       - criteria.md
+      - baselines.md
       - loop.md
       - gp.md
       - linear.md

@@ -122,7 +122,7 @@ def fit(
     features = (feature[..., None] * odds.sum() > jnp.cumsum(odds)[:-1]).sum(2)
     thresholds = x[(row * count).astype(jnp.int32), features] + 1e-3 * (side - 0.5)
     thresholds = jnp.where(np.arange(splits) < splits - 1, thresholds, -jnp.inf)
-    barred = jnp.where(barred < tried, 0, 1e30).astype(x.dtype).reshape(rounds, FOLDS, splits)
+    barred = (1e30 * (barred >= tried).astype(x.dtype)).reshape(rounds, FOLDS, splits)
 
     def add_trees(scores: Scores, draws: tuple) -> tuple[Scores, Trees]:
         features, thresholds, barred, kept, start = draws

@@ -11,7 +11,7 @@ from numpy.testing import assert_allclose
 from oracles import samples
 
 from experiments.speed import catalogue
-from ital_jax import channels, gp, linear, nets, scores, select, separators
+from ital_jax import baselines, channels, gp, linear, nets, scores, select, separators
 
 CALLS = catalogue.calls(2100, made=jax.eval_shape)
 # These build a kernel or a module, drive a Python oracle, check values, or are parts of the functions that are lowered.
@@ -45,7 +45,7 @@ def lowered(call, x64=False):
 def test_the_catalogue_is_complete():
     public = set()
     gaussian_processes = gp, gp.one_vs_rest, gp.bayes, gp.manifold, gp.regression
-    for module in (scores, select, nets, *gaussian_processes, linear, channels, separators):
+    for module in (scores, select, baselines, nets, *gaussian_processes, linear, channels, separators):
         for name, value in inspect.getmembers(module, inspect.isfunction):
             if value.__module__.startswith(module.__name__) and not name.startswith("_"):
                 public.add(f"{module.__name__.removeprefix('ital_jax.')}.{name}")

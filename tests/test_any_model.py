@@ -194,7 +194,7 @@ def test_an_nnx_module_keeps_its_weights_and_is_trained_in_a_traced_run():
 
     def run(key):
         posterior = loop.run(key, net, "bald", X, None, Y, calls=13, initial=np.arange(12)).posterior
-        return posterior.log_probs(X), posterior.samples(key, np.tile(X[:1], (2, 1))), posterior.state.members[0]
+        return posterior.log_probs(X), posterior.samples(key, np.tile(X[:1], (2, 1))), posterior.state.inner.members[0]
 
     log_probs, samples, trained = jax.jit(run)(KEY)
     assert (log_probs.argmax(1) == Y).mean() > 0.8

@@ -15,8 +15,8 @@ TWO = np.where(POOL[:, 1] > 1, -1, POOL[:, 0] > 0)
 THREE = np.digitize(POOL[:, 0], [-0.5, 0.5])
 NUMBERS = POOL @ np.float32([2, 1]) + np.sin(3 * POOL[:, 0])
 KEY, CALLS = jax.random.key(3), 7
-FIXED_GP = models.GaussianProcess(learn=False, draws=8)
-NETWORK = models.Network(first_steps=20, steps=2, draws=8)
+FIXED_GP = models.GaussianProcess(learn=False, draws=8, avoids_junk=False)
+NETWORK = models.Network(first_steps=20, steps=2, draws=8, avoids_junk=False)
 
 
 def learner_after(model, criterion, answers, batch=1, **options):
@@ -47,7 +47,7 @@ def test_a_run_picks_what_a_learner_does_and_compiles_once(compilations):
 @pytest.mark.parametrize(
     ("model", "criterion", "answers", "batch", "options"),
     [
-        ("gp", "ual", TWO, 1, {}),
+        (models.GaussianProcess(avoids_junk=False), "ual", TWO, 1, {}),
         ("linear", "V", NUMBERS, 3, {}),
         (NETWORK, "epig", THREE, 1, {"classes": 3}),
     ],

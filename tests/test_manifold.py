@@ -131,7 +131,7 @@ def test_relevance_wraps_any_model():
         learner.tell([0, 1], ANSWERS[:2])
         return (Y[learner.ask(20)] == 3).sum()
 
-    assert irrelevant_picks("gp") >= 5 and irrelevant_picks(models.WithRelevance("gp")) == 0
+    assert irrelevant_picks(models.GaussianProcess(avoids_junk=False)) >= 5 and irrelevant_picks("gp") == 0
 
 
 def test_the_columns_that_matter_are_learnt_among_noise():
@@ -195,6 +195,13 @@ def test_an_irrelevant_answer_does_not_condemn_the_target_beside_it():
     beside = TARGET[np.linalg.norm(TARGET - POOL[nearest], axis=1).argsort()[1:6]]
     learner.tell([nearest], [IRRELEVANT])
     assert learner.relevance(beside).mean() > 0.5 > learner.relevance(POOL)[nearest]
+
+
+def test_likely_relevant_rows_fill_a_small_target():
+    state = loop.init(jax.random.key(0), "gp", "ual", POOL, TARGET[:12], classes=3, fit=False)
+    assert_allclose(state.target.inner[:12], state.encode(TARGET[:12]).inner)
+    rows = np.linalg.norm(state.target.inner[12:, None] - state.pool.inner, axis=2).argmin(1)
+    assert len(set(rows)) == 88 and np.mean(CODES[rows] >= 0) > np.mean(CODES >= 0) + 0.2
 
 
 def test_a_few_labels_follow_the_manifold():

@@ -48,6 +48,6 @@ def test_fine_tuning_starts_from_the_weights_and_moves_them_all(variables):
     learner = Learner(IMAGES[:6], IMAGES[6:8], model=model)
     learner.tell([0, 1], ["a", "b"])
     assert learner.ask()[0] in range(2, 6)
-    tuned = learner.posterior.state.members[0].variables["params"]
+    tuned = learner.posterior.state.inner.members[0].variables["params"]
     for layer, parts in variables["params"].items():
         assert all(0 < abs(tuned[layer][name] - value).max() < 2e-3 for name, value in parts.items())

@@ -8,7 +8,7 @@ import jax.numpy as jnp
 import numpy as np
 from scipy.special import log_softmax
 
-from ital_jax import channels, features, gp, linear, models, nets, scores, select, separators, trees
+from ital_jax import baselines, channels, features, gp, linear, models, nets, scores, select, separators, trees
 
 KEY = jax.random.key(0)
 
@@ -100,17 +100,24 @@ def calls(n: int, made: Callable = lambda function, *arguments: function(*argume
         **each(gp.bayes, "gaussian", draws),
         **each(gp.bayes, "latent_samples samples", KEY, draws, x, n=40),
         **each(manifold, "anchor", nodes, placed(u).places),
-        **each(manifold, "learn", nodes, layout, *told, 1, tuning),
-        **each(manifold, "fit", nodes, hyper, *told),
+        **each(manifold, "learn", at_labels, layout, *told, 1, tuning),
+        **each(manifold, "fit", at_labels, hyper, *told),
         **each(manifold, "marginals", graph, placed(x)),
         **each(manifold, "errors", KEY, graph, nodes, placed(x), n=40),
         **each(manifold, "variance_reduction", graph, placed(x), references),
         **each(manifold, "batch_by_variance", nodes, graph, placed(x), references, abs(x[:, 0]), n=8, where=everything),
-        **each(manifold, "fit_relevance", nodes, told[0].places, binary, y >= 0),
+        **each(manifold, "fit_relevance", nodes, told[0].places, binary, y >= 0, y == 0),
         **each(manifold, "relevance", relevance, placed(x).places),
         **each(manifold, "column_shares", hyper, layout),
         **each(trees, "fit", KEY, labelled, targets, 48, layout.variance, slopes=trees.squared_error),
         **each(trees, "predict", trees.Trees(jnp.zeros((9, 15), jnp.int32), normal(9, 15), normal(9, 16, 3)), x),
+        **each(baselines, "margin", jnp.exp(pool[0])),
+        **each(baselines, "power", KEY, abs(x[:, 0])),
+        **each(baselines, "badge", KEY, x, jnp.exp(pool[0]), n=8),
+        **each(baselines, "typiclust", KEY, x, labelled, n=8),
+        **each(baselines, "lcmd", x, labelled, n=8),
+        **each(baselines, "herding itl vtl bait", x, u, labelled, n=8),
+        **each(linear, "covariance_root", labelled, 0.1),
         **each(linear, "fit", x, x[:, 0]),
         **each(linear, "predict pnml_normalizer pnml_predict", regression, x),
         **each(linear, "objective score", x, target=u),

@@ -19,7 +19,7 @@ from sklearn.gaussian_process import GaussianProcessClassifier
 from sklearn.gaussian_process.kernels import RBF, ConstantKernel
 
 from experiments.common import machine, publish
-from ital_jax import IRRELEVANT, Learner, datasets, features, loop
+from ital_jax import IRRELEVANT, Learner, datasets, features, loop, models
 
 SEEDS, CALLS = 32, 50
 FEW_SEEDS = 4
@@ -30,23 +30,24 @@ ANSWERS = np.array([-1 if answer is IRRELEVANT else CLASSES.index(answer) for an
 PROJECT, KERNEL = features.project(TASK.pool), ConstantKernel(10.0) * RBF(0.7)
 KEYS = jax.vmap(jax.random.key)(np.arange(SEEDS))
 INITIAL = np.stack([np.random.default_rng(c).choice(np.flatnonzero(c == ANSWERS), SEEDS) for c in (0, 1)], 1)
+MODEL = models.GaussianProcess(avoids_junk=False)  # The peer has no model of relevance either.
 
 
 def run_seeds(seeds: int, criterion: str = "ual") -> loop.Trace:
     keys, initial = KEYS[:seeds], INITIAL[:seeds]
-    return loop.run_seeds(keys, "gp", criterion, TASK.pool, TASK.target, ANSWERS, CALLS, initial=initial)
+    return loop.run_seeds(keys, MODEL, criterion, TASK.pool, TASK.target, ANSWERS, CALLS, initial=initial)
 
 
 def vmapped(seeds: int) -> jax.Array:
     def run(key, initial):
-        return loop.run(key, "gp", "ual", TASK.pool, TASK.target, ANSWERS, CALLS, initial=initial).rows
+        return loop.run(key, MODEL, "ual", TASK.pool, TASK.target, ANSWERS, CALLS, initial=initial).rows
 
     return jax.vmap(run)(KEYS[:seeds], INITIAL[:seeds])
 
 
 def learners(seeds: int) -> None:
     for seed in range(seeds):
-        learner, rows = Learner(TASK.pool, TASK.target, model="gp", classes=CLASSES, seed=seed), INITIAL[seed]
+        learner, rows = Learner(TASK.pool, TASK.target, model=MODEL, classes=CLASSES, seed=seed), INITIAL[seed]
         while len(learner.answers) < CALLS:
             rows = learner.ask() if learner.answers else rows
             learner.tell(rows, [TASK.answers[row] for row in rows])

@@ -77,6 +77,20 @@ def table(pool, curves, levels):
     )
 
 
+def draw(stem, title, clean, dirty):
+    axes = figure(3)
+    report.plot(clean, f"{title}: clean pool", axes=axes[0])
+    report.plot(dirty, f"{title}: dirty pool", axes=axes[1])
+    shares = dirty.assign(share_irrelevant=1 - dirty["relevant"] / dirty["calls"])
+    report.plot(shares, "irrelevant answers", "share_irrelevant", axes[2])
+    axes[2].get_legend().remove()  # The panel beside it has the same one.
+    save(stem, axes)
+    if stem == "chapter5_mnist":  # The README's picture is a part of the same run.
+        early = dirty[dirty["criterion"].isin(["dial", "random"]) & (dirty["calls"] <= 100)]
+        report.plot(early, "MNIST + Fashion-MNIST", axes=(panel := figure(size=(7, 4))))
+        save("headline", panel)
+
+
 def main(name: str, full: bool = False, workers: int = 2, slurm: bool = False):
     title, *both, levels = (FULL if full else REDUCED)[name]
     runs = Path("runs") / sweeps.code_digest()
@@ -90,12 +104,7 @@ def main(name: str, full: bool = False, workers: int = 2, slurm: bool = False):
     pd.concat([clean.assign(pool="clean"), dirty.assign(pool="dirty")]).to_csv(
         RESULTS / f"{stem}.csv", index=False, float_format="%.4f"
     )
-    axes = figure(3)
-    report.plot(clean, f"{title}: clean pool", axes=axes[0])
-    report.plot(dirty, f"{title}: dirty pool", axes=axes[1])
-    shares = dirty.assign(share_irrelevant=1 - dirty["relevant"] / dirty["calls"])
-    report.plot(shares, "irrelevant answers", "share_irrelevant", axes[2])
-    save(stem, axes)
+    draw(stem, title, clean, dirty)
     show_images(stem, title, datasets.task(both[1].data))
     note = f"{title}. Brackets are 95% bootstrap intervals; accuracy is mean ± deviation."
     publish(

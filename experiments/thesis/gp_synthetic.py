@@ -11,7 +11,7 @@ from experiments.common import compare, errors_at, figure, publish, save
 from ital_jax import Learner, datasets, gp, models, report, simulate
 
 SEEDS = 20
-MODEL = models.GaussianProcess(gp.rbf(0.2, 5.0), learn=False)
+MODEL = models.GaussianProcess(gp.rbf(0.2, 5.0), learn=False, avoids_junk=False)
 
 
 def label(x):

@@ -39,6 +39,8 @@ if __name__ == "__main__":
     axes[4].set(title="Figure 4.7: IAL by relevant labels", xlabel="relevant labels", ylabel="error")
     axes[4].legend()
     report.plot(zero, "Slides: 0 against 2, 4, 7 and 8", "error", axes[5])
+    for panel in axes[1:3]:  # The first panel has the same legend.
+        panel.get_legend().remove()
     save("figures_4.3-4.7", axes)
     last = picks[picks["calls"] == CALLS].groupby("criterion", sort=False)["share_relevant"]
     rows = errors_at(clean, "7 against 9, clean", 12, 22, 50) + errors_at(dirty, "7 against 9, all digits", 12, 22, 50)

@@ -13,7 +13,7 @@ SCHEDULES = {
 
 def accuracy(schedule, criterion, seed):
     task, mnist = datasets.task("mnist+fashion", seed), datasets.load("mnist")
-    model = models.Network(nets.mnist_cnn, **schedule)
+    model = models.Network(nets.mnist_cnn, avoids_junk=False, **schedule)
     learner = Learner(task.pool, task.target, model=model, criterion=criterion, seed=seed)
     learner.tell(task.initial, [task.answers[row] for row in task.initial])
     held_out = mnist.x_train[-3000:], mnist.y_train[-3000:]

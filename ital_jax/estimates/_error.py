@@ -72,9 +72,17 @@ def root_mean_square(
     ratios = squared_error / left_out_variance + 1e-12
     # The constants allow for settings that the left-out labels helped to choose, as measured on the tuning tables.
     value = xp.sqrt(ratios.mean() * (variance @ weights) / weights.sum()) * (1 + 10 / count)
-    spread = xp.sqrt(ratios.var() / ratios.mean() ** 2 / count / 4 + 0.11**2 + 3.5 / count)
+    # Where a few errors or variances dwarf the rest, as with prices, the labels have probably missed larger ones.
+    tails = xp.maximum(xp.log((_unevenness(squared_error) / 2 + 1e-9) * (1 + _unevenness(variance))) - 1, 0)
+    value = value * xp.exp(0.13 * tails * (120 / (count + 20)) ** 0.5)
+    spread = xp.sqrt(_unevenness(ratios) / count / 4 + 0.11**2 + (3.5 + tails**2) / count)
     factor = xp.exp(deviations(level) * spread)
     return Interval(value, value / factor, value * factor)
+
+
+def _unevenness(values: Float[Any, "values"]) -> Any:
+    """The variance over the squared mean. It is 2 for the squares of Gaussian errors."""
+    return (values / (values.mean() + 1e-30)).var()
 
 
 def gain_from(error: ArrayLike, labels: ArrayLike, more: ArrayLike = 50) -> Any:

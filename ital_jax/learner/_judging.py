@@ -93,7 +93,7 @@ def evidence(fitting: Fitting) -> Evidence:
         )
         weights = np.nan_to_num(np.asarray(posterior.relevance(points), float), nan=1)
     else:
-        points = take_rows(state.target, np.random.default_rng(0).permutation(count_rows(state.target))[:_SAMPLE])
+        points = take_rows(state.target, np.random.default_rng(0).permutation(fitting.inputs.target.shape[0])[:_SAMPLE])
         weights = np.ones(count_rows(points))
     return Evidence(
         likelihood.doubts(forecasts), losses, likelihood.doubts(likelihood.forecast(posterior, points)), weights

@@ -134,6 +134,8 @@ def init(
     model = models.resolve(model, pool)
     task = task or model.tasks[0]
     check_name(f"task for {type(model).__name__}", task, model.tasks)
+    if model.avoids_junk and not is_traced(pool, target):
+        model = models.WithRelevance(model)
     model = model.for_setting(models.Setting(task, blocks, target is not None))
     likelihood, size = likelihoods.for_task(task).including(range(classes)), count_rows(pool)
     criterion = criterion or model.criterion
@@ -144,10 +146,12 @@ def init(
     if target is None:
         target = take_rows(pool, np.random.default_rng(0).permutation(size)[:TARGET_SIZE])
     # Inside a user's `jit`, data that has values is still prepared at once, and only once.
-    with nullcontext() if is_traced(model, pool, target) else jax.ensure_compile_time_eval():
+    with nullcontext() if is_traced(pool, target) else jax.ensure_compile_time_eval():
         pool, target, encode, prepared_model = models.Prepared(*model.prepare(pool, target)).as_pytree()
+        model = models.resolve(prepared_model or model)
+        target = model.widen_target(pool, target)
     log = np.zeros(capacity, np.int32), likelihood.encode([None] * capacity), np.int32(0)
-    state = State(plan, key, models.resolve(prepared_model or model), pool, target, encode, *log, np.ones(size, bool))
+    state = State(plan, key, model, pool, target, encode, *log, np.ones(size, bool))
     return refitted(state) if fit else state
 
 

@@ -72,6 +72,9 @@ class Model(ABC):
             from 0 as they appear, unless the user has listed them.
         starts_cold: The criteria for which it can be fitted with fewer than two classes.
         takes_given: Whether its points are `Given`, so that it sees the user's own DataFrame.
+        avoids_junk: Whether a run wraps it in `WithRelevance`. A run on a traced pool cannot, and does not.
+        has_features: Whether its `coordinates` say better than the raw data which rows are alike, as a pretrained
+            network's features do.
         traceable: Whether all its methods can be traced. It then runs inside `jit`, and its answers are padded.
         arrays: The attributes that JAX may trace, such as hyperparameters. A model is a pytree of them. One that
             has any should be a frozen dataclass, so that its other attributes can be compared.
@@ -85,6 +88,8 @@ class Model(ABC):
     keeps_numbers: ClassVar[bool] = False
     starts_cold: ClassVar[tuple[str, ...]] = ()
     takes_given: ClassVar[bool] = False
+    avoids_junk: bool = False
+    has_features: bool = False
     traceable: ClassVar[bool] = False
     arrays: ClassVar[tuple[str, ...]] = ()
 
@@ -121,6 +126,10 @@ class Model(ABC):
     def prepare(self, pool: Points, target: Points) -> Prepared:
         """Learn from the unlabelled data, once. The other methods then see encoded points."""
         return Prepared(pool, target, _unchanged)
+
+    def widen_target(self, pool: Points, target: Points) -> Points:
+        """The encoded target as the criteria will see it. Rows of the pool may follow it, to stand in for more."""
+        return target
 
     @abstractmethod
     def fit(self, key: PRNGKeyArray, answers: Answers) -> Any:

@@ -40,7 +40,7 @@ NAMED: dict[str, Callable[[], Model]] = {
         pretrained=features.resnet18_variables,
     ),
     "resnet-frozen": lambda: _network(
-        partial(ital_jax.nets.MLP, hidden=()), batch=64, preprocess=features.resnet18_features
+        partial(ital_jax.nets.MLP, hidden=()), batch=64, preprocess=features.resnet18_features, has_features=True
     ),
     "gp": GaussianProcess,
     "gp-nuts": lambda: GaussianProcess(inference="nuts"),

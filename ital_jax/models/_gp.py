@@ -44,6 +44,8 @@ class GaussianProcess(Model):
             and starts from the last checkpoint's sites.
         components: Keep only this many principal components.
         draws: Samples for the criteria that have no closed form.
+        avoids_junk: Whether picks keep to the rows that are likely to be relevant, and such rows stand in for more of
+            a small target. In the thesis they do not.
     """
 
     kernel: Any = gp.rbf(0.7, 10.0)
@@ -52,6 +54,7 @@ class GaussianProcess(Model):
     components: int | None = None
     draws: int = 100
     criterion: str = "ual"
+    avoids_junk: bool = True
     setting: Setting = Setting()
     basis: Any = field(default=None, repr=False)  # Target points, at which samples of a user's kernel are exact.
 

@@ -60,6 +60,8 @@ class Network(Model):
         standardize: Whether inputs are scaled by the pool's statistics: per column, or as a whole for images.
         preprocess: Applied to the inputs before that, once for the pool.
         pretrained: Returns variables that replace the new network's layers of the same names.
+        avoids_junk: Whether picks keep to the rows that are likely to be relevant. The thesis's do not.
+        has_features: Whether `preprocess` gives features in which relevance is better judged than in the raw data.
     """
 
     module: nn.Module | Callable[[int], nn.Module] = nets.MLP
@@ -75,6 +77,8 @@ class Network(Model):
     pretrained: Callable[[], PyTree] = dict
     candidates: int | None = 512
     criterion: str = "epig"
+    avoids_junk: bool = True
+    has_features: bool = False
 
     traceable = True
 

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import jax
 import numpy as np
-from jaxtyping import Array, PRNGKeyArray
+from jaxtyping import Array, Int, PRNGKeyArray
 
 from ital_jax._eager import count_rows, namespace, take_rows
 from ital_jax.gp import manifold
@@ -16,6 +16,7 @@ from ital_jax.models._base import Given, Model, Prepared, Setting
 from ital_jax.models._geometry import build_geometry, describe_images
 
 _WITNESSES = 128
+_WIDE_TARGET = 100
 
 
 class Placed(NamedTuple):
@@ -43,6 +44,12 @@ def witnesses(target: manifold.Places, has_target: bool) -> Witnesses:
     return Witnesses(take_rows(target, np.resize(rows, _WITNESSES)), np.arange(_WITNESSES) < len(rows) * has_target)
 
 
+def stand_ins(pool: manifold.Places, most: int, random: np.random.Generator) -> Int[np.ndarray, "rows"]:
+    """Rows of the pool to stand in for the target. They are drawn more often where they are likely to be relevant."""
+    odds = np.asarray(pool.prior_relevance, float) ** 2
+    return random.choice(len(odds), min(most, len(odds)), False, odds / odds.sum())
+
+
 def learn_relevance(
     kernel: manifold.Nodes, target: Witnesses, places: manifold.Places, answers: Answers
 ) -> manifold.Relevance:
@@ -59,6 +66,7 @@ class WithRelevance(Model):
     """`model`, beside a model of which rows are relevant, which learns from the target and from irrelevant answers.
 
     Whatever the criterion, only rows that are at least half as likely to be relevant as the likeliest are candidates.
+    Such rows also fill a small target up to 100 points. Networks and the thesis's GP get this wrapper by default.
 
     Attributes:
         model: Whatever `models.resolve` takes.
@@ -67,7 +75,8 @@ class WithRelevance(Model):
     Examples:
         >>> from ital_jax import Learner, datasets, models
         >>> task = datasets.task("digits")
-        >>> learner = Learner(task.pool, task.target, model=models.WithRelevance("gp"))
+        >>> from sklearn.linear_model import LogisticRegression
+        >>> learner = Learner(task.pool[:, :, 4, 0], model=models.WithRelevance(LogisticRegression()))
     """
 
     model: Any
@@ -111,14 +120,25 @@ class WithRelevance(Model):
         return replace(self, model=self.model.for_setting(setting), setting=setting)
 
     def prepare(self, pool: Points, target: Points) -> Prepared:
-        inner, describe = self.model.prepare(pool, target), describe_images(_numbers(pool))
-        pool, target = describe(_numbers(pool)), describe(_numbers(target))
+        inner = Prepared(*self.model.prepare(pool, target)).as_pytree()
+        model = inner.model or self.model
+        describe = None if model.has_features else describe_images(_numbers(pool))
+        pool, target = _features(describe, pool, inner.pool), _features(describe, target, inner.target)
         geometry = build_geometry(pool, target, self.nodes, self.setting)
-        encode = jax.tree_util.Partial(_place, inner.as_pytree().encode, describe, geometry)
-        pool, target = geometry(pool), geometry(target)
-        known = witnesses(target, self.setting.has_target)
-        model = replace(self, model=inner.model or self.model, kernel=geometry.kernel, target=known)
-        return Prepared(Placed(inner.pool, pool), Placed(inner.target, target), encode, model)
+        pool, target = Placed(inner.pool, geometry(pool)), Placed(inner.target, geometry(target))
+        model = replace(
+            self, model=model, kernel=geometry.kernel, target=witnesses(target.places, self.setting.has_target)
+        )
+        return Prepared(pool, target, jax.tree_util.Partial(_place, inner.encode, describe, geometry), model)
+
+    def widen_target(self, pool: Placed, target: Placed) -> Placed:
+        """With only a few points of the target, criteria would learn those points and nothing else."""
+        if self.takes_given or count_rows(target) >= _WIDE_TARGET:
+            return target
+        rows = stand_ins(pool.places, _WIDE_TARGET - count_rows(target), np.random.default_rng(0))
+        return jax.tree.map(
+            lambda ours, theirs: namespace(ours, theirs).concatenate([ours, theirs[rows]]), target, pool
+        )
 
     def fit(self, key: PRNGKeyArray, answers: Answers) -> Fit:
         return Fit(self.model.fit(key, replace(answers, x=answers.x.inner)), self._relevance(answers))
@@ -153,6 +173,15 @@ class WithRelevance(Model):
     def worth_asking(self, state: Fit, pool: Placed) -> Array:
         return self.relevance(state, pool)
 
+    def promise(self, state: Fit, answers: Answers, x: Placed, code: int) -> Array:
+        return self.model.promise(state.inner, replace(answers, x=answers.x.inner), x.inner, code)
+
+    def left_out(self, state: Fit) -> Any:
+        return self.model.left_out(state.inner)
+
+    def column_weights(self, state: Fit) -> dict[str, float]:
+        return self.model.column_weights(state.inner)
+
     def doubts(self, state: Fit) -> list[str]:
         return self.model.doubts(state.inner)
 
@@ -165,8 +194,13 @@ def _numbers(x: Points) -> Any:
     return x.features if isinstance(x, Given) else x
 
 
-def _place(encode: Callable, describe: Callable, geometry: Callable, x: Points) -> Placed:
-    return Placed(encode(x), geometry(describe(_numbers(x))))
+def _features(describe: Callable | None, given: Points, encoded: Points) -> Any:
+    """What the geometry is built on: a description of the raw data, or else the model's own features."""
+    return encoded if describe is None else describe(_numbers(given))
+
+
+def _place(encode: Callable, describe: Callable | None, geometry: Callable, x: Points) -> Placed:
+    return Placed(encoded := encode(x), geometry(_features(describe, x, encoded)))
 
 
 def _on_inner(function: Callable[..., Array], state: Fit, pool: Placed, target: Placed, *rest: Any) -> Array:

@@ -41,6 +41,7 @@ class Torch(FromSamples):
         epochs: The fewest passes over the labels.
         batch: The examples in a step.
         draws: Dropout samples.
+        avoids_junk: Whether picks keep to the rows that are likely to be relevant.
     """
 
     module: torch.nn.Module
@@ -51,6 +52,7 @@ class Torch(FromSamples):
     draws: int = 100
     candidates: int | None = 512
     criterion: str = "epig"
+    avoids_junk: bool = True
 
     keeps_numbers = True
 

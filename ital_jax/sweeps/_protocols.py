@@ -22,7 +22,9 @@ class Rules(NamedTuple):
 
 def _thesis_gp(components: int) -> models.Model:
     """Table 4.1's λ = 5 is read as the kernel's variance. The length scale is the pool's median distance."""
-    return models.GaussianProcess(gp.rbf(1.0, 5.0), learn=False, components=components, criterion="ial")
+    return models.GaussianProcess(
+        gp.rbf(1.0, 5.0), learn=False, components=components, criterion="ial", avoids_junk=False
+    )
 
 
 THESIS = {
@@ -46,6 +48,8 @@ def set_up(settings: Settings, criterion: str | None, seed: int) -> tuple[Learne
         rows = np.random.default_rng(seed).permutation(len(task.y_test))[: settings.test_size]
         task = task._replace(x_test=task.x_test[rows], y_test=task.y_test[rows])
     model: Any = models.resolve(settings.model or (rules.model if rules else None), task.pool)
+    if rules and model.avoids_junk:
+        model = replace(model, avoids_junk=False)
     for name, value in (("draws", settings.samples), ("temperature", settings.temperature)):
         if value is not None:
             if not hasattr(model, name):

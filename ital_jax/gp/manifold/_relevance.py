@@ -65,7 +65,8 @@ def fit_relevance(
     The target's points are relevant for certain. They keep an irrelevant answer from condemning their neighbourhood.
     """
     answers, surprise = anchor(nodes, places), jnp.where(where, relevant - places.prior_relevance, 0)
-    cholesky = masked_cholesky(geometry_covariance(places, answers), jnp.where(is_target, _TARGET_NOISE, _NOISE), where)
+    noise = jnp.where(is_target, np.float32(_TARGET_NOISE), np.float32(_NOISE))
+    cholesky = masked_cholesky(geometry_covariance(places, answers), noise, where)
     return Relevance(answers, solve_factored(cholesky, surprise))
 
 

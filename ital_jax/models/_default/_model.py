@@ -24,7 +24,7 @@ from ital_jax.models._default._number_head import NumberHead
 from ital_jax.models._default._opinions import Opinions
 from ital_jax.models._default._set_head import SetHead
 from ital_jax.models._geometry import MOST_TARGETS, Geometry, build_geometry, describe_images
-from ital_jax.models._relevance import learn_relevance, witnesses
+from ital_jax.models._relevance import learn_relevance, stand_ins, witnesses
 
 HEADS: dict[str, Any] = {"classification": ClassHead, "regression": NumberHead, "multilabel": SetHead}
 
@@ -109,10 +109,8 @@ class Manifold(Model):
         scaler = fit_scaler(pool, blocks)
         pool, target = _encode(geometry, scaler, pool), _encode(geometry, scaler, target)
         targets = random.permutation(count_rows(target))[:MOST_TARGETS]
-        # Rows of the pool stand in for the target more often where they are likely to be relevant.
-        odds = pool.places.prior_relevance.astype(float) ** 2
-        stand_ins = random.choice(len(odds), min(_REFERENCES - len(targets), len(odds)), False, odds / odds.sum())
-        points = jax.tree.map(lambda ours, theirs: np.concatenate([ours[targets], theirs[stand_ins]]), target, pool)
+        others = stand_ins(pool.places, _REFERENCES - len(targets), random)
+        points = jax.tree.map(lambda ours, theirs: np.concatenate([ours[targets], theirs[others]]), target, pool)
         places = np.arange(_REFERENCES)
         is_real, points = places < count_rows(points), take_rows(points, places % count_rows(points))
         references = manifold.Fixed(jax.device_put(points), manifold.anchor(geometry.kernel, points.places))
