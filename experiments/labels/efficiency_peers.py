@@ -20,15 +20,15 @@ from ital_jax import IRRELEVANT, baselines, select
 
 # What is tried for each peer, with the choice first. `gamma` is that of exp(-gamma · distance²), on features of unit
 # total variance; None is the linear kernel.
-KERNELS = [{"gamma": gamma, "noise": noise} for gamma in (1, None, 3) for noise in (0.01, 0.3)]
+KERNELS = [{"gamma": gamma, "noise": noise} for gamma in (1, None, 3) for noise in (0.3, 0.01)]
 SETTINGS = {
-    "herding": [{"gamma": gamma} for gamma in (1, 0.5, 2, 4)],
+    "herding": [{"gamma": gamma} for gamma in (0.5, 1, 2, 4)],
     "target_herding": [{"gamma": gamma} for gamma in (1, 0.5, 2, 4)],
     "itl": KERNELS,
     "vtl": KERNELS,
     "logistic": [{"C": C} for C in (100, 10, 1000)],
-    "svm": [{"gamma": gamma} for gamma in (1, 0.3, 2)],
-    "spreading": [{"neighbours": k, "alpha": alpha} for k in (7, 4, 15) for alpha in (0.99, 0.9)],
+    "svm": [{"gamma": gamma} for gamma in (0.3, 1, 2)],
+    "spreading": [{"neighbours": k, "alpha": alpha} for k in (7, 4, 15) for alpha in (0.9, 0.99)],
 }
 BLIND = {"random": "random", "coreset": "core-set", "herding": "MaxHerding"}
 AIMED = {"medoids": "target's k-medoids", "target_herding": "MaxHerding at the target", "itl": "ITL", "vtl": "VTL"}

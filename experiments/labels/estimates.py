@@ -24,7 +24,7 @@ def cases(names, seeds=tables.SEEDS):
 
 
 def pool_cases():
-    for name in efficiency.RELEVANT:
+    for name in efficiency.TUNING + efficiency.HELD_OUT:
         for dirty in (True, False):
             for seed in range(efficiency.SEEDS):
                 for calls, check in stored(efficiency.ours, name, dirty, seed)["picked"].items():

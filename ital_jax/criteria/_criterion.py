@@ -53,7 +53,6 @@ class Criterion:
         joint: `(round, points, where) -> indices` of `round.batch` distinct points in `where`. `select.greedy` builds
             one. Without it, a batch is the best distinct points.
         shortlist: How many candidates `joint` chooses among, if `score` can make a shortlist. None means all.
-        screen: A cheaper score than `score`, by which to make that shortlist.
         leading: `(round, points, n, where) -> scores` that need be right only for the `n` best, if that is quicker.
         reads_samples: Whether it uses `round.samples` and `round.target_samples`.
         allows_padding: Whether it is indifferent to columns of `-inf`, so that a new class need compile nothing.
@@ -76,7 +75,6 @@ class Criterion:
     reads_samples: bool = True
     allows_padding: bool = False
     tasks: tuple[str, ...] = ("classification", "regression", "multilabel")
-    screen: Callable[[Round, Points], Scores] | None = None
 
     @property
     def is_random(self) -> bool:

@@ -44,8 +44,7 @@ def resolve(criterion: Any, model: Model, task: str) -> Criterion:
         return _REGISTRY[criterion, task]
     score = _ClosedForm(criterion) if criterion in model.criteria else None
     joint = _ClosedBatch(criterion) if criterion in model.batches else None
-    screen = _Screen(criterion) if criterion in model.screens else None
-    return Criterion(score, joint, _CLOSED_FORM_SHORTLIST, reads_samples=False, screen=screen)
+    return Criterion(score, joint, _CLOSED_FORM_SHORTLIST, reads_samples=False)
 
 
 @dataclass(frozen=True)
@@ -54,14 +53,6 @@ class _ClosedForm:
 
     def __call__(self, round: Round, points: Points) -> Array:
         return round.posterior.model.criteria[self.name](round.posterior.state, points, round.target)
-
-
-@dataclass(frozen=True)
-class _Screen:
-    name: str
-
-    def __call__(self, round: Round, points: Points) -> Array:
-        return round.posterior.model.screens[self.name](round.posterior.state, points, round.target)
 
 
 @dataclass(frozen=True)

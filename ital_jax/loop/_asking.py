@@ -116,9 +116,6 @@ def _ranking(values: Any, where: Any, count: int) -> Any:
 
 def _shortlist(state: State, round: Round, candidates: Candidates, size: int) -> Candidates:
     """The best rows alone are much alike, so half of a shortlist is left to chance."""
-    if screen := state.plan.criterion.screen:
-        criterion = replace(state.plan.criterion, score=screen, leading=None)
-        state = replace(state, plan=state.plan._replace(criterion=criterion))
     best = _ranking(score_candidates(state, round, candidates, best=size // 2), candidates.where, size // 2)
     xp = namespace(best)
     others = xp.argsort(xp.isin(np.arange(len(candidates.rows)), best), stable=True)[: size - len(best)]

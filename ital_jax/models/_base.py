@@ -114,11 +114,6 @@ class Model(ABC):
         """Joint forms of those criteria, by name: `(state, pool, target, n, where) -> rows`."""
         return MappingProxyType({})
 
-    @property
-    def screens(self) -> Mapping[str, Callable[..., Array]]:
-        """Cheaper scores that make the shortlists of those joint forms, by name: `(state, pool, target) -> scores`."""
-        return MappingProxyType({})
-
     def for_setting(self, setting: Setting) -> "Model":
         """This model, suited to the problem. It is called once, before `prepare`."""
         return self

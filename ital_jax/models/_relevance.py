@@ -112,10 +112,6 @@ class WithRelevance(Model):
     def batches(self) -> Mapping[str, Callable[..., Array]]:
         return {name: partial(_on_inner, function) for name, function in self.model.batches.items()}
 
-    @property
-    def screens(self) -> Mapping[str, Callable[..., Array]]:
-        return {name: partial(_on_inner, function) for name, function in self.model.screens.items()}
-
     def for_setting(self, setting: Setting) -> Model:
         return replace(self, model=self.model.for_setting(setting), setting=setting)
 

@@ -87,11 +87,6 @@ class Manifold(Model):
     def batches(self) -> dict[str, Callable[..., Array]]:
         return {"ual": self._batch}
 
-    @property
-    def screens(self) -> dict[str, Callable[..., Array]]:
-        """Of classes, a row's own doubt and relevance say whether it is worth a closer look. Of numbers they do not."""
-        return {} if self.setting.task == "regression" else {"ual": lambda state, pool, _: self._worth(state, pool)}
-
     def for_setting(self, setting: Setting) -> Model:
         usual = manifold.FOR_NUMBERS if setting.task == "regression" else manifold.Tuning()
         if setting.has_target:
