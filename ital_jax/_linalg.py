@@ -6,6 +6,7 @@ many batches run at once as there are cores, they all wait for ever. Here a batc
 
 from collections.abc import Callable
 from functools import partial
+from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -21,7 +22,10 @@ Square = Float[Array, "size size"]
 
 
 def _one_at_a_time(function: Callable) -> Callable:
-    return on_cpu(sequential_vmap(lambda *arrays: function(*arrays)), function)  # The lambda hides its options.
+    def on_arrays(*arrays: Array) -> Any:  # JAX's wrappers would trace the function's own default options.
+        return function(*arrays)
+
+    return on_cpu(sequential_vmap(on_arrays), on_arrays)
 
 
 @jax.custom_jvp

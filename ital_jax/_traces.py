@@ -35,14 +35,16 @@ class TraceStore:
             (_name(function), {key: _name(value) for key, value in static.items()}, tree, [*map(jax.typeof, leaves)])
         )
         if name not in self._loaded:
-            trace, results = self._stored(name, lambda *leaves: function(**static, **tree.unflatten(leaves)), leaves)
+            trace, results = self._stored(
+                name, lambda *leaves: function(**static, **jax.tree.unflatten(tree, leaves)), leaves
+            )
             self._loaded[name] = compiled(trace.call), results
         run, results = self._loaded[name]
         return results.unflatten(run(*leaves))
 
     def _stored(self, name: str, function: Callable, leaves: list) -> tuple[jax.export.Exported, Any]:
         """The trace of `function` on flat arguments and results, and the structure of those results."""
-        context = jax.__version__, jax.default_backend(), jax.config.jax_enable_x64, code_digest()
+        context = jax.__version__, jax.default_backend(), jax.dtypes.canonicalize_dtype(float), code_digest()
         path = self._folder / f"{hashlib.sha256(repr((name, context)).encode()).hexdigest()}-trace"
         with suppress(OSError, zlib.error):  # A damaged entry fails zlib's checksum.
             trace, results = pickle.loads(zlib.decompress(path.read_bytes()))

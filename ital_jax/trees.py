@@ -133,7 +133,7 @@ def fit(
         above = (columns[:, rows][features] > thresholds[:, None]).astype(x.dtype)
         grow = partial(_grow, above, depth=depth, ridge=ridge)
         chosen, steps, members = jax.vmap(grow)(barred, pull, curvature)
-        grown = Trees(features[chosen], thresholds[chosen], rate * steps)
+        grown = Trees(features[chosen], thresholds[chosen], steps * rate)
         if size == len(x):
             return scores + matmul(grown.leaves.mT, members), grown
         return scores + lax.map(lambda tree: tree.leaves[_leaf_of(columns, tree)].T, grown), grown

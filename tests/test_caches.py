@@ -65,7 +65,7 @@ def test_compiled_code_heals_is_trimmed_and_is_not_needed(tmp_path):
             "from ital_jax.cli._process import cache_compilations; cache_compilations();"
             "import jax; print(jax.jit(lambda x: x + 1)(2))"
         )
-        environment = {name: value for name, value in os.environ.items() if "COMPILATION_CACHE" not in name}
+        environment = {name: value for name, value in os.environ.items() if "_CACHE" not in name}
         environment |= {"XDG_CACHE_HOME": str(tmp_path), "JAX_PLATFORMS": "cpu"}
         done = subprocess.run([sys.executable, "-c", program], env=environment, capture_output=True, text=True)
         assert (done.stdout, done.stderr) == ("3\n", "")

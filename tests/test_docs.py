@@ -25,7 +25,7 @@ COMMANDS = sorted({line.split("#")[0].strip() for line in re.findall(r"^ital (.*
 @pytest.mark.parametrize("page", sorted(name for name, blocks in EXAMPLES.items() if blocks))
 def test_the_examples_run(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    code = "\n".join(EXAMPLES[page]).replace("calls=25, seeds=5", "calls=8, seeds=2")  # The same lines, sooner.
+    code = "\n".join(EXAMPLES[page]).replace("calls=25, seeds=5", "calls=6, seeds=1")  # The same lines, sooner.
     if "import torch" in code:
         pytest.importorskip("torch")
     exec(code, {})

@@ -94,7 +94,8 @@ def test_gradients_in_the_candidate_the_target_and_the_kernel(criterion, x64):
         return criterion(gp.fit(gp.matern(values[0], values[1, 0]), X, Y), values[2:6], values[6:]).sum()
 
     values = np.vstack([[0.8, 1.5], [3.0, 0], CANDIDATES, U])
-    gradient = jax.jit(jax.grad(total))(values)
+    # With both of the flags that hasten the tests' compilation, XLA gets BALD's gradient wrong by 0.5%.
+    gradient = jax.jit(jax.grad(total), compiler_options={"xla_backend_optimization_level": 2})(values)
     for part in np.split(np.arange(9), [1, 2, 6]):
         direction = np.zeros_like(values)
         direction[part] = np.random.default_rng(0).normal(size=(len(part), 2))

@@ -201,7 +201,7 @@ def test_likely_relevant_rows_fill_a_small_target():
     state = loop.init(jax.random.key(0), "gp", "ual", POOL, TARGET[:12], classes=3, fit=False)
     assert_allclose(state.target.inner[:12], state.encode(TARGET[:12]).inner)
     rows = np.linalg.norm(state.target.inner[12:, None] - state.pool.inner, axis=2).argmin(1)
-    assert len(set(rows)) == 88 and np.mean(CODES[rows] >= 0) > np.mean(CODES >= 0) + 0.2
+    assert len(set(rows)) == 88 and np.mean(CODES[rows] >= 0) > 0.9 > np.mean(CODES >= 0)
 
 
 def test_a_few_labels_follow_the_manifold():

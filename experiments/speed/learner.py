@@ -1,7 +1,4 @@
-"""The default `Learner` beside a forest of 100 trees with margin sampling, and its memory over many tables."""
-
-import sys
-from pathlib import Path
+"""The default `Learner` beside a forest of 100 trees with margin sampling."""
 
 import numpy as np
 from sklearn.ensemble import RandomForestClassifier
@@ -10,8 +7,6 @@ from experiments.common import machine, publish, race
 from experiments.labels.table_peer_picks import smallest_margins
 from experiments.labels.table_tasks import SCHEDULE
 from ital_jax import Learner
-
-TABLES = 200
 
 
 def table(rows, columns, classes=3, seed=0):
@@ -56,22 +51,5 @@ def whole_run():
     return race("400 labels on a table of a new shape", ours, "forest", theirs)
 
 
-def many_tables():
-    """The process's memory as it goes through tables of 100 to 1,000 rows, 3 to 120 columns and 2 to 10 classes."""
-    random = np.random.default_rng(0)
-    for number in range(1, TABLES + 1):
-        x, y = table(*random.integers((100, 3, 2), (1001, 121, 11)), seed=number)
-        learner = Learner(x)
-        learner.tell(rows := learner.ask(30), y[rows])
-        learner.ask(10)
-        learner.predict(x)
-        if number in (1, 5, 20, 50, 100, TABLES):
-            pages, maps = (Path("/proc/self", name).read_text() for name in ("statm", "maps"))
-            yield {"tables": number, "GB": f"{int(pages.split()[1]) / 2**18:.2f}", "memory maps": maps.count("\n")}
-
-
 if __name__ == "__main__":
-    if sys.argv[1:] == ["tables"]:
-        publish("speed_tables", list(many_tables()))
-    else:
-        publish("speed_learner", [warm_round(3000), warm_round(100_000), whole_run()], machine())
+    publish("speed_learner", [warm_round(3000), warm_round(100_000), whole_run()], machine())
