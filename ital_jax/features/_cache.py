@@ -16,9 +16,7 @@ from ital_jax._storage import BLOCK_BYTES, cache_folder, replacing, trim_cache
 
 _MOST_BYTES = 2 * 10**9
 _CHECKSUM_BYTES = 4
-_CHARACTERS_AT_ONCE = (
-    200_000  # Their rows are stored before the next are computed, so that an interruption loses little.
-)
+_CHARACTERS_AT_ONCE = 200_000  # Each part is stored before the next is begun, so that an interruption loses little.
 _bytes_until_trim = 0  # Trimming lists the whole folder, so it follows the first write and then only a few others.
 
 
