@@ -27,3 +27,10 @@ def check_shape(name: str, array: Any, expected: tuple[int | None | EllipsisType
     except AssertionError:
         sizes = ", ".join("any" if size is None else "..." if size is ... else str(size) for size in expected)
         raise ValueError(f"{name} must be shaped [{sizes}], not {list(array.shape)}") from None
+
+
+def check_picking(pool: Any, n: int, *others: Any) -> None:
+    """Refuse features that are not all shaped [points, features] alike, or a number of picks that the pool lacks."""
+    for x in (pool, *others):
+        check_shape("features, as [points, features],", x, (None, pool.shape[-1]))
+    check_count("n", n, 1, len(pool))

@@ -4,7 +4,7 @@ import jax.numpy as jnp
 from jaxtyping import Array, Bool, Float, Int
 
 from ital_jax._blocks import block_values, map_blocks
-from ital_jax._checks import check_count, check_shape
+from ital_jax._checks import check_picking, check_shape
 from ital_jax._numerics import matmul, squared_distances, sum_across, transposed
 
 Features = Float[Array, "points features"]
@@ -14,9 +14,7 @@ Picks = Int[Array, "n"]
 
 def allowed_rows(pool: Features, n: int, where: Mask | None, *others: Features) -> Mask:
     """`where`, or else all rows, after a check of the shapes."""
-    for x in (pool, *others):
-        check_shape("features, as [points, features],", x, (None, pool.shape[-1]))
-    check_count("n", n, 1, len(pool))
+    check_picking(pool, n, *others)
     where = jnp.ones(len(pool), bool) if where is None else where
     check_shape("where", where, (len(pool),))
     return where

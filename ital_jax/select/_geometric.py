@@ -5,7 +5,7 @@ from jax import lax
 from jaxtyping import Array, Bool, Float, Int
 
 from ital_jax._blocks import block_values, map_blocks, max_rows
-from ital_jax._checks import check_count, check_shape
+from ital_jax._checks import check_picking
 from ital_jax._compile import jit
 from ital_jax._numerics import FEW_FEATURES, argmax, squared_distances, tiles, transposed, widen
 from ital_jax.select._distinct import pick_distinct
@@ -27,12 +27,6 @@ def _nearest(points: Features, centres: Features, origin: Array) -> Float[Array,
     return map_blocks(block, points, centres - origin, origin, size=max(block_values(2**18) // max(centres.shape), 256))
 
 
-def _check(pool: Features, n: int, *others: Features) -> None:
-    for x in (pool, *others):
-        check_shape("features, as [points, features],", x, (None, pool.shape[-1]))
-    check_count("n", n, 1, len(pool))
-
-
 @jit("n")
 def coreset(
     pool: Features, labelled: Features, n: int, *, where: Bool[Array, "points"] | None = None
@@ -42,7 +36,7 @@ def coreset(
     With nothing labelled, the first pick is the first row. Distances only fall, so the farthest rows are picked from
     for as long as they beat the best row outside them; only then is the whole pool brought up to date.
     """
-    _check(pool, n, labelled)
+    check_picking(pool, n, labelled)
     pool, labelled = lax.stop_gradient((pool, labelled))
     origin = widen(pool[:: -(-len(pool) // 64)]).mean(0)
     size = len(pool) if pool.shape[1] <= FEW_FEATURES else min(max(len(pool) // 16, 256), _SHORTLIST, len(pool))
@@ -87,7 +81,7 @@ def cover(
     pool: Features, target: Features, labelled: Features, n: int, *, where: Bool[Array, "points"] | None = None
 ) -> Int[Array, "n"]:
     """Greedy k-medoids: `n` distinct rows that each bring the target closest to a labelled or picked row."""
-    _check(pool, n, target, labelled)
+    check_picking(pool, n, target, labelled)
     origin = widen(target).mean(0)
     distances = jnp.sqrt(squared_distances(widen(pool) - origin, transposed(target - origin)))
 

@@ -5,9 +5,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ital_jax import datasets, gp, models, nets
+from ital_jax import criteria, datasets, gp, models, nets
 from ital_jax._checks import check_count, check_name
-from ital_jax.learner import Learner, criteria
+from ital_jax.learner import Learner
 from ital_jax.sweeps._settings import Settings
 
 
@@ -83,9 +83,9 @@ def complete(settings: Settings) -> Settings:
         raise ValueError(f"model {settings.model!r} is a regression, but the labels of {settings.data} are classes")
     check_count("calls", settings.calls, max(len(learner.answers), 1), len(learner))
     for criterion in settings.criteria:
-        check_name("criterion", criterion.removeprefix("power-"), criteria(learner.model))
+        criteria.resolve(criterion, learner.model, learner.task)
     rules = THESIS[settings.data] if settings.protocol == "thesis" else None
-    usual = rules.criterion if rules and rules.criterion in criteria(learner.model) else str(learner.criterion)
+    usual = rules.criterion if rules and rules.criterion in criteria.names(learner.model) else str(learner.criterion)
     chosen = tuple(dict.fromkeys(settings.criteria or (usual, "random")))
     batch = settings.batch or (rules.batch if rules else 1)
     return replace(settings, criteria=chosen, batch=batch)
