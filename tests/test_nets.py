@@ -86,3 +86,17 @@ def test_an_ensemble_gives_one_sample_for_each_member():
     members = jax.vmap(lambda key: module.init(key, X))(jax.random.split(KEY, 2))
     second = module.apply(jax.tree.map(lambda leaf: leaf[1], members), X)
     assert_allclose(nets.ensemble_samples(module, members, X)[1], log_softmax(second, -1), atol=1e-5)
+
+
+@pytest.mark.parametrize("channels", [(), (3,)])
+def test_a_warp_is_a_small_affine_map_of_each_image(channels):
+    """Interpolation keeps a linear ramp linear, so the warped ramps give each map away."""
+    grid = np.indices((20, 30), np.float32)
+    for axis, side in enumerate((20, 30)):
+        images = np.broadcast_to(grid[axis].reshape(20, 30, *[1] * len(channels)), (50, 20, 30, *channels))
+        inner = np.asarray(nets.warp(KEY, images)).reshape(50, 20, 30, -1)[:, 6:14, 9:21, -1].reshape(50, -1)
+        places = np.c_[grid[:, 6:14, 9:21].reshape(2, -1).T - [9.5, 14.5], np.ones(96)]
+        maps = np.linalg.lstsq(places, inner.T)[0]
+        assert_allclose(places @ maps, inner.T, atol=1e-3)
+        changes = abs(maps.T - [axis == 0, axis == 1, (side - 1) / 2]).max(0) / [0.2, 0.2, 0.07 * side]
+        assert ((changes > 0.8) & (changes < 1.001)).all()

@@ -10,7 +10,7 @@ import pandas as pd
 import pytest
 
 from ital_jax import Learner, datasets, report, simulate, sweeps
-from ital_jax.sweeps import _running, _store
+from ital_jax.sweeps import _protocols, _running, _store
 
 RUN = ["run", "--protocol", "thesis", "--criterion", "bald", "--calls", "20", "--seeds", "2"]
 SETTINGS = sweeps.Settings(criteria=("random",), calls=2, seeds=1, batch=1)
@@ -118,3 +118,12 @@ def test_compare_gives_each_entry_the_curve_of_its_own_simulation():
     alone = simulate(learner, task.answers, task.x_test, task.y_test, 7)
     assert curves.query("criterion == 'gp' and seed == 1")["log_loss"].tolist() == alone["log_loss"].tolist()
     assert len(curves) == 2 * 2 * 4
+
+
+@pytest.mark.parametrize("protocol", ["best", "thesis"])
+def test_only_the_thesis_protocol_trains_on_the_images_as_they_are(protocol, monkeypatch):
+    task = datasets.task("digits")
+    larger = {name: getattr(task, name).repeat(2, 1).repeat(2, 2) for name in ("pool", "target")}
+    monkeypatch.setattr(datasets, "task", lambda *_, **__: task._replace(**larger))
+    model = _protocols.set_up(sweeps.Settings(model="cnn", protocol=protocol), None, 0)[0].model
+    assert (model.augment is None) == (not model.avoids_junk) == (protocol == "thesis")

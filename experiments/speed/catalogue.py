@@ -133,6 +133,7 @@ def calls(n: int, made: Callable = lambda function, *arguments: function(*argume
         **each(separators, "binary_channel", 0.1, 0.2),
         **each(separators, "thesis_level", channel),
         **each(features, "gradient_histograms", images, -3.0, 3.0),
+        **each(nets, "warp", KEY, images),
         **each(nets, "init", KEY, module=cnn, optimizer=optimizer, x=images),
         "nets.train_step": partial(lambda *rest: nets.train_step(KEY, cnn, optimizer, *rest), state, *batch),
         "nets.train": partial(lambda *rest: nets.train(KEY, cnn, optimizer, *rest, 10), state, *batch),

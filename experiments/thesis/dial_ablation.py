@@ -32,7 +32,7 @@ def accuracy(data, criterion, seed, shared=True, target_size=100, **options):
     def unshared(pool, target):
         return getattr(scores, criterion)(pool, jnp.roll(target, 1, 0))
 
-    model = replace(models.NAMED[name](), avoids_junk=False, **options)
+    model = replace(models.NAMED[name](), avoids_junk=False, augment=None, **options)
     learner = Learner(
         task.pool, task.target[:target_size], model=model, criterion=criterion if shared else unshared, seed=seed
     )

@@ -17,6 +17,9 @@ from ital_jax.loop._scoring import Candidates, score_candidates
 from ital_jax.loop._state import State, check_rows
 from ital_jax.models import Points, Posterior, padded_size
 
+# A candidate is worth at least this share of the best row. On the CIFAR-10 stand-in (seeds 100 to 102), 63% of DIAL's
+# picks were relevant at 0.5, 77% at 0.7 and 84% at 0.85.
+_WORTH = 0.8
 _SPREAD_CANDIDATES = 16_384  # The picks before the first fit are made among at most this many rows.
 
 
@@ -64,7 +67,7 @@ def _draw_candidates(state: State, n: int) -> Candidates:
 
 
 def _allowed(state: State, n: int) -> Any:
-    """The free rows that the model finds at least half as worth asking as the best, or else its `n` best."""
+    """The free rows that the model finds nearly as worth asking as the best, or else its `n` best."""
     if state.fitted is None or state.plan.criterion.is_random:
         return state.free
     worth = state.model.worth_asking(state.fitted, state.pool)
@@ -72,7 +75,7 @@ def _allowed(state: State, n: int) -> Any:
         return state.free
     xp = namespace(state.free, worth)
     worth = xp.where(state.free, xp.asarray(worth), -1)
-    return state.free & (worth >= xp.minimum(worth.max() / 2, xp.sort(worth)[-n]))
+    return state.free & (worth >= xp.minimum(_WORTH * worth.max(), xp.sort(worth)[-n]))
 
 
 def _round(state: State, n: int) -> Round:

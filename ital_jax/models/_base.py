@@ -170,7 +170,7 @@ class Model(ABC):
         return namespace(state, x).full(count_rows(x), np.nan, np.float32)
 
     def worth_asking(self, state: Any, pool: Points) -> Float[Any, "points"] | None:
-        """If it is not None, only rows with at least half of the highest value are candidates, while they last."""
+        """If it is not None, only rows with nearly the highest value are candidates, while they last."""
         return None
 
     def promise(self, state: Any, answers: Answers, x: Points, code: int) -> Float[Any, "points"]:

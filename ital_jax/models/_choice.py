@@ -31,7 +31,7 @@ def _network(module: Any, **options: Any) -> Model:
 NAMED: dict[str, Callable[[], Model]] = {
     "manifold": Manifold,
     "mlp": lambda: _network(ital_jax.nets.MLP),
-    "cnn": lambda: _network(ital_jax.nets.mnist_cnn),
+    "cnn": lambda: _network(ital_jax.nets.mnist_cnn, augment=ital_jax.nets.warp),
     "resnet": lambda: _network(
         ital_jax.nets.ResNet18,
         batch=64,

@@ -54,6 +54,7 @@ class Network(Model):
         module: A Linen module that returns logits, or a function from the number of outputs to one.
         first_steps: Steps from a new network to the first checkpoint.
         steps: Steps from one checkpoint to the next. With 0, every fit is a new network and `first_steps`.
+        augment: Changes each training batch at random, as `nets.warp` does.
         draws: Dropout samples.
         members: If more than 1, this many networks are trained, and they are the samples.
         temperature: Divides the samples' logits.
@@ -69,6 +70,7 @@ class Network(Model):
     first_steps: int = 100
     steps: int = 30
     batch: int = 32
+    augment: Callable[[PRNGKeyArray, Array], Array] | None = None
     draws: int = 100
     members: int = 1
     temperature: float = 1.0
@@ -153,7 +155,7 @@ class Network(Model):
         def train(start: Any, members: Members, stop: Any) -> Members:
             y, steps = xp.where(answers.first(stop).where, answers.y, -1), xp.where(start, self.steps, self.first_steps)
             keys = jax.random.split(jax.random.fold_in(key, stop), self.members)
-            options = {"batch": self.batch, "classes": state.classes}
+            options = {"batch": self.batch, "classes": state.classes, "augment": self.augment}
             return tuple(
                 nets.train(k, state.module, self.optimizer, member, answers.x, y, steps, **options)
                 for k, member in zip(keys, members, strict=True)

@@ -65,7 +65,7 @@ def learn_relevance(
 class WithRelevance(Model):
     """`model`, beside a model of which rows are relevant, which learns from the target and from irrelevant answers.
 
-    Whatever the criterion, only rows that are at least half as likely to be relevant as the likeliest are candidates.
+    Whatever the criterion, only rows that are nearly as likely to be relevant as the likeliest are candidates.
     Such rows also fill a small target up to 100 points. Networks and the thesis's GP get this wrapper by default.
 
     Attributes:

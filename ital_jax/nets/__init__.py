@@ -1,5 +1,6 @@
 """Flax networks: the thesis's architectures, their training step, and their posterior samples."""
 
+from ital_jax.nets._augmentation import warp
 from ital_jax.nets._modules import MLP, ConvNet, emnist_cnn, mnist_cnn
 from ital_jax.nets._resnet import ResNet18
 from ital_jax.nets._sampling import dropout_samples, embed, ensemble_samples, log_probs, mode
@@ -20,4 +21,5 @@ __all__ = [
     "mode",
     "train",
     "train_step",
+    "warp",
 ]

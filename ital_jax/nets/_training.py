@@ -1,5 +1,6 @@
 """One step of training on a padded set of labelled examples."""
 
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import flax.linen as nn
@@ -12,6 +13,8 @@ from ital_jax._compile import jit
 from ital_jax._eager import is_traced
 from ital_jax.nets._modules import MLP, ConvNet
 from ital_jax.nets._sampling import Inputs, mode, to_log_probs
+
+Augmentation = Callable[[PRNGKeyArray, Inputs], Inputs]
 
 
 class TrainState(NamedTuple):
@@ -27,7 +30,7 @@ def init(key: PRNGKeyArray, module: nn.Module, optimizer: optax.GradientTransfor
     return TrainState(variables, optimizer.init(variables["params"]), jnp.array(0, jnp.int32))
 
 
-@jit("module", "optimizer", "batch")
+@jit("module", "optimizer", "batch", "augment")
 def train_step(
     key: PRNGKeyArray,
     module: nn.Module,
@@ -38,18 +41,23 @@ def train_step(
     *,
     batch: int = 64,
     classes: ScalarLike | None = None,
+    augment: Augmentation | None = None,
 ) -> TrainState:
-    """One step on a random batch of the rows with `y` >= 0; the others are padding. One key serves every step."""
+    """One step on a random batch of the rows with `y` >= 0; the others are padding. One key serves every step.
+
+    `augment(key, examples)`, such as `warp`, changes each batch before the network sees it.
+    """
     batch_key, dropout_key = jax.random.split(jax.random.fold_in(key, state.step))
     counts = jnp.cumsum(y >= 0)
     # Evenly spaced draws with random offsets show a small set's examples equally often.
     draws = (jnp.arange(batch) + jax.random.uniform(batch_key, (batch,), jnp.float32)) / batch * counts[-1]
     rows = jnp.searchsorted(counts, jnp.minimum(draws.astype(int) + 1, counts[-1]), method="compare_all")
+    examples = x[rows] if augment is None else augment(jax.random.fold_in(batch_key, 1), x[rows])
 
     def loss(params: PyTree) -> tuple[Array, PyTree]:
         logits, statistics = module.apply(
             {**state.variables, "params": params},
-            x[rows],
+            examples,
             rngs={"params": dropout_key},
             mutable=["batch_stats"],
             **mode(module, True),
@@ -63,7 +71,7 @@ def train_step(
     return TrainState(variables, optimizer_state, state.step + 1)
 
 
-@jit("module", "optimizer", "batch")
+@jit("module", "optimizer", "batch", "augment")
 def _train_in_one_call(
     key: PRNGKeyArray,
     module: nn.Module,
@@ -74,9 +82,10 @@ def _train_in_one_call(
     steps: ScalarLike,
     batch: int,
     classes: ScalarLike | None,
+    augment: Augmentation | None,
 ) -> TrainState:
     def step(_: Array, state: TrainState) -> TrainState:
-        return train_step(key, module, optimizer, state, x, y, batch=batch, classes=classes)
+        return train_step(key, module, optimizer, state, x, y, batch=batch, classes=classes, augment=augment)
 
     return jax.lax.fori_loop(0, steps, step, state)
 
@@ -92,6 +101,7 @@ def train(
     *,
     batch: int = 64,
     classes: ScalarLike | None = None,
+    augment: Augmentation | None = None,
 ) -> TrainState:
     """`steps` calls of `train_step`.
 
@@ -99,8 +109,8 @@ def train(
     the CPU.
     """
     if isinstance(module, MLP | ConvNet) or is_traced(steps):
-        return _train_in_one_call(key, module, optimizer, state, x, y, steps, batch, classes)
+        return _train_in_one_call(key, module, optimizer, state, x, y, steps, batch, classes, augment)
     x, y = jnp.asarray(x), jnp.asarray(y)
     for _ in range(steps):
-        state = train_step(key, module, optimizer, state, x, y, batch=batch, classes=classes)
+        state = train_step(key, module, optimizer, state, x, y, batch=batch, classes=classes, augment=augment)
     return state

@@ -50,6 +50,8 @@ def set_up(settings: Settings, criterion: str | None, seed: int) -> tuple[Learne
     model: Any = models.resolve(settings.model or (rules.model if rules else None), task.pool)
     if rules and model.avoids_junk:
         model = replace(model, avoids_junk=False)
+    if rules and isinstance(model, models.Network):
+        model = replace(model, augment=None)
     for name, value in (("draws", settings.samples), ("temperature", settings.temperature)):
         if value is not None:
             if not hasattr(model, name):
