@@ -73,7 +73,10 @@ def race(work: str, ours: Callable, against: str, *forms: Callable, repeats: int
 
 
 def machine() -> str:
-    return f"Measured with JAX {jax.__version__} on {jax.devices()[0].device_kind} ({platform.machine()})."
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    kind = f"{cores} {platform.machine()} core" + "s" * (cores != 1)
+    device = kind if jax.default_backend() == "cpu" else jax.devices()[0].device_kind
+    return f"Measured with JAX {jax.__version__} on {device}."
 
 
 def figure(columns: int = 1, rows: int = 1, size: tuple[float, float] = (4.6, 3.6)):

@@ -1,5 +1,6 @@
 """Loops that bound memory: work is done on one block of rows at a time."""
 
+import os
 from collections.abc import Callable
 from functools import partial
 from typing import Any
@@ -17,7 +18,7 @@ LANES = 32  # A loop whose length is no multiple of this ends in slow scalar ste
 
 def block_values(values: int) -> int:
     """The values in a block: as many as suit a CPU's cache, or more on an accelerator, where launches are the cost."""
-    return values if jax.default_backend() == "cpu" else 32 * values
+    return values * int(os.environ.get("ITAL_BLOCK_SCALE", 1 if jax.default_backend() == "cpu" else 32))
 
 
 def round_up(count: int, multiple: int) -> int:

@@ -61,7 +61,8 @@ def solve_factored(factor: Square, values: Float[Array, "size ..."]) -> Float[Ar
 def masked_cholesky(gram: Square, noise: ArrayLike, where: Bool[Array, "size"]) -> Square:
     """The Cholesky factor of the noisy Gram matrix, in which rows outside `where` are those of the identity."""
     diagonal = jnp.where(where, jnp.asarray(noise, gram.dtype), 1)
-    return cholesky(jnp.where(where[:, None] & where, gram, 0) + jnp.diag(diagonal))
+    # LAPACK reads by columns. Without the transpose, XLA would compute the whole matrix in that slow order.
+    return cholesky((jnp.where(where[:, None] & where, gram, 0) + jnp.diag(diagonal)).T)
 
 
 def eigh(matrix: Square) -> tuple[Float[Array, "size"], Square]:

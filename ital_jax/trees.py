@@ -75,8 +75,11 @@ def _grow(
         return sum(sums[:, output] ** 2 for output in range(len(pull))) / (abs(sums[:, -1]) + ridge)
 
     members, splits = jnp.ones_like(above[:1]), []
-    for _ in range(depth):
-        right = matmul(members[:, None] * sums, above.T)
+    right = matmul(sums, above.T)[None]  # each node's sums over the rows above each split
+    for level in range(depth):
+        if level:  # A node's sums and its sibling's add up to their parent's.
+            first = matmul(members[::2, None] * sums, above.T)
+            right = jnp.stack([first, right - first], 1).reshape(-1, *first.shape[1:])
         splits.append((merit(right) + merit(right[..., -1:] - right) - barred).argmax(1))
         members = (members[:, None] * (above[splits[-1], None] == jnp.arange(2)[:, None])).reshape(-1, sums.shape[1])
     return jnp.concatenate(splits), matmul(members, pull.T) / (matmul(members, curvature.T) + ridge), members

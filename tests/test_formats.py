@@ -175,3 +175,17 @@ def test_the_limit_counts_unpacked_text(tmp_path, monkeypatch):
 def test_near_duplicate_classes_are_pointed_out():
     doubts = files.describe_classes(["Adelie"] * 9 + ["Adelei", "irelevant", "?", "relevant", "grade 1", "grade 2"])[1:]
     assert [doubt.split("'")[1] for doubt in doubts] == ["Adelei", "irelevant", "?"]
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_large_files_are_parsed_as_small_ones_are(seed, monkeypatch):
+    random = np.random.default_rng(seed)
+    delimiter, end = random.choice(list(",;\t|")), random.choice(["\n", "\r\n", "\r"])
+    cells = random.choice(["", "1.50", "007", "NA", "null", " a b ", "é", "#", "\\", "'"], (12, 3)).tolist()
+    lines = [delimiter.join(row[: random.choice([0, 3, 3, 3 - seed % 2])]) for row in cells]
+    text = end.join([delimiter.join("abc"), *lines, *[""] * (seed % 3)]).encode()
+    small = _delimited.read_delimited(text, None, ["a"], [])
+    monkeypatch.setattr(_delimited, "_LARGE", 0)
+    if not seed % 2:  # All its lines are whole, so pandas must not be needed.
+        monkeypatch.delattr(pd, "read_csv")
+    pd.testing.assert_frame_equal(_delimited.read_delimited(text, None, ["a"], []), small)

@@ -56,7 +56,9 @@ def covariance(state, known, a, b):
     return dense_kernel(state, hyper, a, b) - explained
 
 
-def test_the_graph_kernel_equals_its_definition():
+@pytest.mark.parametrize("backend", ["cpu", "gpu"])
+def test_the_graph_kernel_equals_its_definition(backend, monkeypatch):
+    monkeypatch.setattr("ital_jax.features._graph.on_cpu", lambda fast, plain: fast if backend == "cpu" else plain)
     graph = features.neighbour_graph(POOL[:60])
     distances, edges = cdist(graph.nodes, graph.nodes, "sqeuclidean"), np.zeros((60, 60))
     for row, nearest in enumerate(distances.argsort(1)[:, 1:8]):
@@ -243,3 +245,31 @@ def test_gradient_histograms_prefer_a_shifted_stroke_to_a_turned_one():
     images[0, 4:24, 13:15] = images[1, 4:24, 15:17] = images[2, 13:15, 4:24] = 1
     distances = cdist(*[features.gradient_histograms(images, 0.0, 1.0)] * 2)[0]
     assert distances[1] < distances[2] / 2
+
+
+def test_rows_that_are_skipped_could_not_have_led():
+    x, y = make_moons(3000, noise=0.3, random_state=0)
+    learner = Learner(x, model=models.Manifold(nodes=256))
+    learner.tell(range(100), y[:100])
+    state, where = learner._fitting.fitted(), np.arange(3000) >= 100
+    exact = where * state.model.criteria["ual"](state.fitted, state.pool, None)
+    quick = state.model.leading["ual"](state.fitted, state.pool, None, 20, where)
+    assert (quick == 0).sum() > 900
+    assert_allclose(np.sort(quick)[-20:], np.sort(exact)[-20:], rtol=1e-4)
+
+
+def test_a_large_pool_is_encoded_only_where_it_is_read(monkeypatch):
+    x, y = make_moons(5000, noise=0.1, random_state=0)
+    monkeypatch.setattr("ital_jax.models._default._model.LARGE_POOL", 1000)
+    monkeypatch.setattr("ital_jax.models._default._model._SAMPLE", 800)
+    learner = Learner(x, model=models.Manifold(nodes=256), candidates=500)
+    learner.tell(range(40), y[:40])
+    learner.ask(5)
+    assert learner._fitting.fitted().pool._is_encoded.sum() <= 800 + 500 + 40
+    assert_allclose(learner.predict_proba(learner.pool), learner.predict_proba(x.copy()), atol=1e-4)
+
+
+def test_a_state_from_init_has_the_shapes_that_scan_needs():
+    state = loop.init(jax.random.key(0), None, None, POOL, capacity=200)
+    told = jax.eval_shape(lambda state: loop.tell(state, np.array([0]), np.array([1])), state)
+    assert jax.tree.map(np.shape, told.fitted) == jax.tree.map(np.shape, state.fitted)

@@ -12,7 +12,7 @@ import pytest
 from ital_jax import Learner, datasets, report, simulate, sweeps
 from ital_jax.sweeps import _protocols, _running, _store
 
-RUN = ["run", "--protocol", "thesis", "--criterion", "bald", "--calls", "20", "--seeds", "2"]
+RUN = ["run", "--protocol", "thesis", "--criterion", "bald", "--calls", "12", "--seeds", "2"]
 SETTINGS = sweeps.Settings(criteria=("random",), calls=2, seeds=1, batch=1)
 
 
@@ -20,23 +20,23 @@ def test_a_killed_sweep_resumes_and_ends_with_the_same_curves(ital, tmp_path, co
     command = [sys.executable, "-m", "ital_jax", *RUN, "--out", "killed"]
     process = subprocess.Popen(command, cwd=tmp_path, env=command_environment, start_new_session=True)
     path = tmp_path / "killed" / "runs" / "bald-0.json"
-    while process.poll() is None and len(_store.read_run(path)["rows"]) < 12:
+    while process.poll() is None and len(_store.read_run(path)["rows"]) < 8:
         time.sleep(0.005)
     os.killpg(process.pid, signal.SIGKILL)
     process.wait()
     assert ital("report", "killed").returncode == 0
-    assert 12 - 3 <= len(pd.read_csv(tmp_path / "killed" / "curves.csv")) < 2 * 17
+    assert 8 - 3 <= len(pd.read_csv(tmp_path / "killed" / "curves.csv")) < 2 * 9
     assert [ital(*RUN, "--out", out).returncode for out in ("killed", "whole")] == [0, 0]
     assert (tmp_path / "killed" / "curves.csv").read_text() == (tmp_path / "whole" / "curves.csv").read_text()
     run = json.loads(path.read_text())
     answers = datasets.task("digits", 0).answers
     assert run["labels"] == [answers[row] if answers[row] in (3, 5, 8, 9) else None for row in run["rows"]]
-    assert (run["version"], run["settings"]["calls"], "jax" in run["libraries"][0]) == (1, 20, True)
+    assert (run["version"], run["settings"]["calls"], "jax" in run["libraries"][0]) == (1, 12, True)
 
 
 def test_workers_share_the_runs(tmp_path):
-    curves = sweeps.run(replace(SETTINGS, model="gp", seeds=3, calls=1), tmp_path, workers=2)
-    assert curves[["seed", "calls"]].values.tolist() == [[0, 1], [1, 1], [2, 1]]
+    curves = sweeps.run(replace(SETTINGS, model="gp", protocol="thesis", seeds=3, calls=4), tmp_path, workers=2)
+    assert curves[["seed", "calls"]].values.tolist() == [[0, 4], [1, 4], [2, 4]]
 
 
 def test_other_results_are_refused_and_kept(tmp_path):

@@ -62,7 +62,7 @@ def calls(n: int, made: Callable = lambda function, *arguments: function(*argume
         made(manifold.fit, at_labels, hyper, *told)[0],
         made(manifold.fit_relevance, nodes, told[0].places, binary, y >= 0, y == 0),
     )
-    references = manifold.References(manifold.Fixed(placed(u), anchors), abs(u[:, 0]), normal(30, 48) / 30)
+    references = manifold.References(manifold.Fixed(placed(u), anchors), abs(u[:, 0]), normal(30, 48) / 30, u[0, 0])
 
     def each(module, names, /, *arguments, **options):
         prefix = module.__name__.removeprefix("ital_jax.")

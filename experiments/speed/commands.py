@@ -33,7 +33,7 @@ def process(folder, *arguments):
 
 def measure(work, rows=0, features=0, repeats=1, command="suggest"):
     with tempfile.TemporaryDirectory() as name:
-        folder, arguments = Path(name), command.split()
+        folder, arguments, later = Path(name), command.split(), []
         x, y, target = blobs(rows, features)
         if not features and rows:
             np.save(folder / "pool.npy", np.random.default_rng(0).standard_normal((100, rows, 10), np.float32))
@@ -51,7 +51,12 @@ def measure(work, rows=0, features=0, repeats=1, command="suggest"):
         (cold, peak), *warm = (
             process(folder, *arguments, *(["--out", f"run{i}"] if command == "run" else [])) for i in range(1 + repeats)
         )
-    again = ", ".join(f"{seconds:.2f}" for seconds, _ in warm)
+        if "pool.csv" in arguments and repeats > 1:
+            labelled = pd.DataFrame(x).add_prefix("x").assign(label=pd.Series(y[:110]))
+            for name, table in (("labels", labelled), ("rows", pd.concat([labelled, labelled.tail(50) + 0.1]))):
+                table.to_csv(folder / "pool.csv", index=False)
+                later.append(f"{process(folder, *arguments)[0]:.2f} with more {name}")
+    again = ", ".join(f"{seconds:.2f}" for seconds, _ in warm) + "".join(f"; {text}" for text in later)
     return {"work": work, "cold, s": f"{cold:.2f}", "warm runs, s": again, "peak, GB": f"{peak:.1f}"}
 
 

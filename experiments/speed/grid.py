@@ -1,7 +1,7 @@
 """Every criterion over a grid of shapes, beside the fastest peer. Needs the `bench` extra.
 
 `python -m experiments.speed.grid [work ...]` resumes from `runs/`, and measures the named works again. The code was
-tuned on the cells of seeds 1 and 2; the report is on seed 3's.
+tuned on the cells of seeds 1 to 3; the report is on seed 4's.
 """
 
 import json
@@ -13,10 +13,10 @@ import numpy as np
 import pandas as pd
 
 from experiments.common import RESULTS, RUNS, machine, publish, seconds, timings
-from experiments.speed import grid_points, grid_rounds, grid_samples
+from experiments.speed import grid_fits, grid_points, grid_rounds, grid_samples
 from experiments.speed.grid_common import fastest
 
-SEED, LIMIT = 3, 1e11
+SEED, LIMIT = 4, 1e11
 STORE = RUNS / f"speed_grid_{jax.default_backend()}.json"
 USEFUL_MS, AT_THE_LIMIT = 1.0, 0.6
 
@@ -64,7 +64,7 @@ if __name__ == "__main__":
     if again and not STORE.exists():
         sys.exit("This code has measured nothing yet, so the tables would lack the other works. Name no work.")
     STORE.parent.mkdir(parents=True, exist_ok=True)
-    for grid in (grid_samples, grid_points, grid_rounds):
+    for grid in (grid_samples, grid_points, grid_rounds, grid_fits):
         if again and not set(again) & set(grid.WORKS):
             continue
         for cell in grid.cells(SEED, LIMIT, lambda work: not again or work in again):

@@ -14,7 +14,7 @@ from experiments.speed.posteriors import draw
 from ital_jax import Learner, models, nets, select
 
 KEY = jax.random.key(0)
-WORKS = ("dropout_samples", "train", "batch_bald", "Learner")
+WORKS = ("dropout_samples", "train", "batch_bald", "batch_epig", "batch_dial", "Learner")
 
 
 def cells(seed, limit, wanted):
@@ -33,6 +33,9 @@ def cells(seed, limit, wanted):
             yield _batch(
                 draw(seed, "network", m, max(min(n, int(limit) // (20_000 * m * c * batch), 2003), 100), c), batch
             )
+        if (wanted("batch_epig") or wanted("batch_dial")) and batch > 1 and c < 1000:
+            size = max(min(n, int(limit) // (6000 * m * c * c * batch), 2003), 20)
+            yield from _batches_for_a_target(draw(seed, "network", m, size + 37, c), size, batch)
         if wanted("Learner") and features != "image" and c < 1000 and (i + i // 4) % 2:
             yield _round(random, c, min(n, int(limit / 2000) // features), features, batch)
 
@@ -72,6 +75,15 @@ def _batch(pool, n):
     return Cell(
         "batch_bald", f"{shape}, n {n}", ours, [("PyTorch", partial(peers.batch_bald, peers.tensor(pool), n, 1000))]
     )
+
+
+def _batches_for_a_target(samples, size, n):
+    pool, target = samples[:, :size], samples[:, size:]
+    shape, theirs = "M {}, N {:,}, C {}, K 37, n {}".format(*pool.shape, n), (*map(peers.tensor, (pool, target)), n, 8)
+    forms = [("PyTorch", partial(peers.batch_epig, *theirs, 2**18 // target[0].size))]
+    yield Cell("batch_epig", shape, partial(select.batch_epig, KEY, pool, target, n, labellings=8), forms)
+    forms = [("PyTorch", partial(peers.batch_dial, *theirs, max(2**19 // target.size, 1)))]
+    yield Cell("batch_dial", shape, partial(select.batch_dial, pool, target, n, labellings=8), forms)
 
 
 def _round(random, c, n, features, batch):

@@ -37,20 +37,20 @@ def pnml_regret(samples, rows):
     return torch.cat([block.amax(0).exp().sum(-1).log() for block in _blocks(samples, rows)])
 
 
-def epig(pool, target, rows):
+def epig(pool, target, rows, weights=None):
     """One matrix product for each block, as in the EPIG authors' code, and then in place."""
-    b = target.exp()
-    columns = b.flatten(1) / len(b)
+    b = target.exp() / len(target) if weights is None else target.exp() * weights[:, None, None]
 
     def score(block):
         a = block.exp()
-        joint = a.flatten(1).T @ columns
+        joint = a.flatten(1).T @ b.flatten(1)
         terms = (
             joint * joint.clamp_min(1e-30).log() if joint.requires_grad else joint.clamp_min(1e-30).log_().mul_(joint)
         )
-        return _entropy(a.mean(0)) + terms.view(a.shape[1], -1).sum(1) / b.shape[1]
+        mean = a.mean(0) if weights is None else torch.tensordot(weights, a, 1)
+        return _entropy(mean) + terms.view(a.shape[1], -1).sum(1) / b.shape[1]
 
-    return torch.cat([score(block) for block in _blocks(pool, rows)]) + _entropy(b.mean(0)).mean()
+    return torch.cat([score(block) for block in _blocks(pool, rows)]) + _entropy(b.sum(0)).mean()
 
 
 def numpy_epig(pool, target, rows):
@@ -123,6 +123,53 @@ def batch_bald(pool, n, labellings):
         picks.append(int(gains.argmax()))
         joint = (joint[:, None] * probs[:, picks[-1]].T).flatten(0, 1)
     return torch.tensor(picks)
+
+
+def _greedy(pool, n, gains, prune):
+    """`gains` and `prune` take the log-likelihoods of the labellings of the picks so far."""
+    so_far, picks = torch.zeros(1, len(pool)), []
+    while True:
+        values = gains(so_far)
+        values[picks] = -torch.inf
+        picks.append(int(values.argmax()))
+        if len(picks) == n:
+            return torch.tensor(picks)
+        so_far = prune((so_far[:, None] + pool[:, picks[-1]].T).flatten(0, 1))
+
+
+def batch_epig(pool, target, n, labellings, rows):
+    def gains(so_far):
+        chances = so_far.logsumexp(1).softmax(0)
+        return sum(
+            chance * epig(pool, target, rows, one.softmax(0)) for chance, one in zip(chances, so_far, strict=True)
+        )
+
+    def resample(so_far):
+        if len(so_far) <= labellings:
+            return so_far
+        return so_far[torch.multinomial(so_far.logsumexp(1).softmax(0), labellings, True)].log_softmax(1)
+
+    return _greedy(pool, n, gains, resample)
+
+
+def batch_dial(pool, target, n, labellings, rows):
+    def gains(so_far):
+        tables = torch.stack([regrets(pool.flatten(1) + one[:, None], target, rows, True) for one in so_far])
+        return -tables.amax(0).view(pool.shape[1:]).amax(1)
+
+    def keep_worst(so_far):
+        return so_far[regrets(so_far.T, target, rows, True).topk(min(labellings, len(so_far))).indices]
+
+    return _greedy(pool, n, gains, keep_worst)
+
+
+def gaussian_epig(pool, target, rows):
+    def standardized(samples):
+        centred = samples[..., 0] - samples[..., 0].mean(0)
+        return centred * (len(samples) * (centred.square().mean(0) + samples[..., 1].mean(0))).rsqrt()
+
+    u = standardized(target)
+    return torch.cat([(u.T @ standardized(x)).square_().neg_().log1p_().mean(0) / -2 for x in _blocks(pool, rows)])
 
 
 def gradient(score, argument):

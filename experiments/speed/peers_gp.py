@@ -69,6 +69,13 @@ def ual(pool, posterior, target, rows):
     return posterior.pairs(score, pool, target, rows)
 
 
+def regression_ual(pool, posterior, noise, target, rows):
+    def score(x, u, covariance):
+        return covariance.square_().div_(x[1] + noise).div_(-u[1] - noise).log1p_().mean(1) / -2
+
+    return posterior.pairs(score, pool, target, rows)
+
+
 def ial_normalizer(pool, posterior, target, rows):
     """The same three sweeps of two-site EP."""
 

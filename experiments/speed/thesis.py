@@ -11,10 +11,10 @@ from scipy.special import log_softmax
 from skactiveml.pool import k_greedy_center
 
 from experiments.common import machine, publish, race, timings
-from experiments.speed import peers, peers_gp, peers_nets
+from experiments.speed import network_round, peers, peers_gp
 from experiments.speed.grid_common import close
 from experiments.speed.grid_points import gpy_fit, numpy_design
-from ital_jax import gp, linear, models, nets, scores, select, separators
+from ital_jax import gp, linear, scores, select, separators
 
 M, C, KEY = 100, 10, jax.random.key(0)
 random = np.random.default_rng(0)
@@ -76,28 +76,6 @@ def over_points():
     )
 
 
-def network():
-    x, y, module, optimizer = normal(612, 28, 28, 1), random.integers(C, size=612), nets.mnist_cnn(), models.adam()
-    state, net, t_x, t_y = nets.init(KEY, module, optimizer, x), peers_nets.CNN(C), peers.tensor(x), peers.tensor(y)
-
-    def our_round():
-        trained = nets.train(KEY, module, optimizer, state, x[:128], y[:128], 100)
-        samples = nets.dropout_samples(KEY, module, trained.variables, x, M)
-        return select.top_dial(samples[:, :512], samples[:, 512:], 1)
-
-    def their_round():
-        net.fit(t_x[:128], t_y[:128], 100, 64)
-        samples = net.samples(t_x, M, 612)
-        return peers.dial(samples[:, :512], samples[:, 512:], 4).argmax()
-
-    ours, forms = (
-        partial(nets.dropout_samples, KEY, module, state.variables, x, M),
-        [partial(net.samples, t_x, M, n) for n in (64, 612)],
-    )
-    yield race("100 dropout passes of the CNN, 612 images", ours, "PyTorch", *forms, repeats=2)
-    yield race("a round: 100 steps of 64, sample, pick", our_round, "PyTorch", their_round, repeats=2)
-
-
 def halfspace(dim, transition):
     truth, budget = normal(dim), 20 * dim
     warm = timings(partial(separators.learn_halfspace, lambda x: int(truth @ x > 0), dim, budget, transition), 2)[1:]
@@ -105,6 +83,6 @@ def halfspace(dim, transition):
 
 
 if __name__ == "__main__":
-    rows, channel = [*over_samples(), *over_points(), *network()], [[0.999, 0.001], [0.0001, 0.9999]]
+    rows, channel = [*over_samples(), *over_points(), *network_round.races()], [[0.999, 0.001], [0.0001, 0.9999]]
     costs = "; ".join(halfspace(*case) for case in ((200, channel), (200, None), (500, channel)))
     publish("speed_thesis", rows, f"`learn_halfspace` adds to each oracle call: {costs}. {machine()}")

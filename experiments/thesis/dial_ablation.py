@@ -12,7 +12,7 @@ import typer
 from experiments.common import publish, spread, stored
 from ital_jax import Learner, datasets, models, scores, simulate
 
-SETTINGS = {"digits": ("mlp", 20, 24), "mnist+fashion": ("cnn", 3, 45)}  # model, seeds, calls
+SETTINGS = {"digits": ("mlp", 20, 24), "mnist+fashion": ("cnn", 3, 30)}  # model, seeds, calls
 VARIANTS = {
     "defaults": {},
     "masks not shared": {"shared": False},

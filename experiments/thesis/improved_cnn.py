@@ -7,7 +7,7 @@ import pandas as pd
 from experiments.common import publish, stored
 from ital_jax import Learner, datasets, models, nets, report, simulate
 
-SEEDS, CALLS = 3, 80
+SEEDS, CALLS = 3, 75
 # The criterion, whether picks avoid junk, and whether training images are warped.
 SETTINGS = [
     ("dial", True, False),

@@ -1,5 +1,6 @@
 """The `ital` command. Its modules import the rest of the package only once a command runs, so `--help` is quick."""
 
+import gc
 import sys
 import warnings
 from typing import Annotated
@@ -34,6 +35,7 @@ def _about(
 def main() -> None:
     """Run the command. Bad input ends with one line on stderr and exit status 2, and Ctrl-C with 130."""
     warnings.formatwarning = lambda message, *_, **__: f"ital: {message}\n"
+    gc.set_threshold(200_000)  # Imports make many objects and no garbage, and collecting took a tenth of a command.
     try:
         with quiet_interrupt():
             app(prog_name="ital")
@@ -41,3 +43,5 @@ def main() -> None:
         cause = f"{error.filename}: {error.strerror}" if isinstance(error, OSError) and error.filename else str(error)
         print("ital:", " ".join(cause.split()), file=sys.stderr)
         sys.exit(2)
+    finally:
+        gc.freeze()  # Otherwise Python would look through every object once more as it exits.

@@ -37,6 +37,7 @@ def cache_compilations() -> None:
     folder = cache_folder() / "compiled"
     trim_cache(folder, _MOST_COMPILED_BYTES)  # JAX's own limit would read the whole folder at every write.
     os.environ[KEEP_WORK] = "1"
+    os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")  # Otherwise JAX claims most of a GPU's memory.
     os.environ.setdefault("JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS", "0")
     if os.environ.setdefault("JAX_COMPILATION_CACHE_DIR", str(folder)) == str(folder):  # A user's own is left alone.
         _heal_compilations(folder)

@@ -44,7 +44,8 @@ def resolve(criterion: Any, model: Model, task: str) -> Criterion:
         return _REGISTRY[criterion, task]
     score = _ClosedForm(criterion) if criterion in model.criteria else None
     joint = _ClosedBatch(criterion) if criterion in model.batches else None
-    return Criterion(score, joint, _CLOSED_FORM_SHORTLIST, reads_samples=False)
+    leading = _ClosedLeading(criterion) if criterion in model.leading else None
+    return Criterion(score, joint, _CLOSED_FORM_SHORTLIST, leading, reads_samples=False)
 
 
 @dataclass(frozen=True)
@@ -61,6 +62,14 @@ class _ClosedBatch:
 
     def __call__(self, round: Round, points: Points, where: Mask) -> Array:
         return round.posterior.model.batches[self.name](round.posterior.state, points, round.target, round.batch, where)
+
+
+@dataclass(frozen=True)
+class _ClosedLeading:
+    name: str
+
+    def __call__(self, round: Round, points: Points, n: int, where: Mask) -> Array:
+        return round.posterior.model.leading[self.name](round.posterior.state, points, round.target, n, where)
 
 
 def _leading_dial(round: Round, points: Points, n: int, where: Mask) -> Array:

@@ -10,11 +10,12 @@ from jaxtyping import Array, Float, Int
 from scipy import sparse
 from scipy.linalg import lapack
 
-from ital_jax._blocks import block_values, map_blocks
-from ital_jax._compile import jit
+from ital_jax._blocks import block_values, map_blocks, round_up
+from ital_jax._compile import jit, on_cpu
 from ital_jax._digest import code_digest
 from ital_jax._eager import is_traced, namespace
-from ital_jax._numerics import squared_distances, transposed
+from ital_jax._linalg import masked_cholesky, solve_lower
+from ital_jax._numerics import matmul, squared_distances, transposed
 from ital_jax._storage import keeps_work
 from ital_jax.features._cache import cached
 from ital_jax.features._scaling import typical_distance
@@ -43,11 +44,15 @@ def _search(x: Array, nodes: Array) -> tuple[Array, Array]:
     return map_blocks(block, x, nodes, size=block_values(256))
 
 
+def _padded_nodes(count: int) -> int:
+    return round_up(count, 512 if count <= 512 else 4096)
+
+
 def _neighbours(x: Matrix, nodes: Matrix) -> tuple[Int[np.ndarray, "points count"], Float[np.ndarray, "points count"]]:
     """One more than `NEIGHBOURS` nearest nodes and their squared distances. In a tiny graph the last one repeats."""
     xp, count, extra = namespace(x, nodes), len(x), (0, -x.shape[1] % 40)
     # All is padded to a few shapes, so that a new pool compiles nothing. The extra nodes are far from any point.
-    size = len(nodes) + -len(nodes) % (512 if len(nodes) <= 512 else 4096)
+    size = _padded_nodes(len(nodes))
     padded = xp.pad(xp.pad(nodes, ((0, 0), extra)), ((0, size - len(nodes)), (0, 0)), constant_values=1e6)
     step = count if is_traced(x, nodes) else block_values(1024)
     x = xp.pad(x, ((0, -count % step), extra))
@@ -108,7 +113,25 @@ def neighbour_graph(points: Matrix) -> Graph:
 def _diffusion_kernel(edges: sparse.csr_array) -> Float[np.ndarray, "nodes nodes"]:
     scale = sparse.diags_array(edges.sum(1) ** -0.5)
     root = sparse.eye_array(edges.shape[0]) - _DIFFUSION * scale @ edges @ scale
-    cholesky = lapack.spotrf((root @ root).astype(np.float32).toarray("F"), overwrite_a=True)[0]
+    return on_cpu(_invert_in_place, _invert_on_device)((root @ root).astype(np.float32).toarray("F"))
+
+
+def _invert_on_device(precision: Float[np.ndarray, "nodes nodes"]) -> Float[np.ndarray, "nodes nodes"]:
+    """The inverse, scaled to a unit diagonal."""
+    size, padded = len(precision), _padded_nodes(len(precision))
+    return np.asarray(_unit_inverse(np.pad(precision, (0, padded - size)), np.arange(padded) < size))[:size, :size]
+
+
+@jit()
+def _unit_inverse(precision: Array, where: Array) -> Array:
+    root = solve_lower(masked_cholesky(precision, 0.0, where), jnp.eye(len(where), dtype=precision.dtype))
+    root /= jnp.linalg.norm(root, axis=0)
+    return matmul(root.T, root)
+
+
+def _invert_in_place(precision: Float[np.ndarray, "nodes nodes"]) -> Float[np.ndarray, "nodes nodes"]:
+    """The same by LAPACK's routine for it, which JAX lacks. It takes a third of the arithmetic."""
+    cholesky = lapack.spotrf(precision, overwrite_a=True)[0]
     kernel = lapack.spotri(cholesky, overwrite_c=True)[0].T  # Only its lower triangle is filled.
     unit = kernel.diagonal() ** -0.5
     kernel *= unit

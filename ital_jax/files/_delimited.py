@@ -7,14 +7,18 @@ import itertools
 import re
 from collections import Counter
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
+from typing import Any
 
 import charset_normalizer
 import pandas as pd
+from pyarrow import csv as arrow_csv
 
 from ital_jax.files._limits import MOST_BYTES, check_cells
 from ital_jax.tables import key
 
+_LARGE = 2**20  # bytes
 _HEAD = 200  # records from which the delimiter is worked out
 
 
@@ -49,24 +53,33 @@ def read_delimited(text: bytes, delimiter: str | None, wanted: Sequence[str], no
     check_cells(
         max(text.count(b"\n"), text.count(b"\r")) * width if b'"' not in text else text.count(delimiter.encode())
     )
-    try:
-        grid = pd.read_csv(
-            io.BytesIO(text.replace(b"\0", b"")),
-            sep=delimiter,
-            names=range(width),
-            dtype=str,
-            na_filter=False,
-            skip_blank_lines=False,
-            skipinitialspace=True,
-        )
-    except pd.errors.ParserError as error:
-        if opened := re.search(r"inside string starting at row (\d+)", str(error)):
-            raise ValueError(f"a quote opens on line {int(opened[1]) + 1} and is never closed") from None
-        raise
+    grid = _parse(text.replace(b"\0", b""), delimiter, width)
     grid.index += 1
     if b'"' in text:
         _check_quotes(grid, delimiter, notes)
     return grid
+
+
+def _parse(text: bytes, delimiter: str, width: int) -> pd.DataFrame:
+    """Arrow's parser is ten times as quick as pandas', but takes neither short lines nor a space before a quote."""
+    if len(text) > _LARGE and b'"' not in text and delimiter != " ":
+        with suppress(ValueError):
+            names = [str(place) for place in range(width)]
+            table = arrow_csv.read_csv(
+                io.BytesIO(text),
+                arrow_csv.ReadOptions(column_names=names),
+                arrow_csv.ParseOptions(delimiter=delimiter, ignore_empty_lines=False),
+                arrow_csv.ConvertOptions(column_types=dict.fromkeys(names, "large_string"), check_utf8=False),
+            )
+            grid = table.to_pandas().set_axis(range(width), axis=1)
+            return grid.apply(lambda cells: cells.str.lstrip(" ")) if b" " in text else grid
+    try:
+        options: dict[str, Any] = {"na_filter": False, "skip_blank_lines": False, "skipinitialspace": True}
+        return pd.read_csv(io.BytesIO(text), sep=delimiter, names=range(width), dtype=str, **options)
+    except pd.errors.ParserError as error:
+        if opened := re.search(r"inside string starting at row (\d+)", str(error)):
+            raise ValueError(f"a quote opens on line {int(opened[1]) + 1} and is never closed") from None
+        raise
 
 
 def _first_records(head: str, delimiter: str) -> list[list[str]]:

@@ -42,7 +42,7 @@ def find_table(grid: pd.DataFrame, wanted: Collection[str], notes: list[str]) ->
         "blank": list(body.index[blank & ~blank[::-1].cummin()[::-1]]),
     }
     body = body[~blank]
-    if repeats := list(body.index[_matches(body, header)]):
+    if repeats := _repeats(body, header):
         left_out["the header again"], body = repeats, body.drop(repeats)
     if _continues_header(body):
         second = body.iloc[0].map(tidy)
@@ -50,7 +50,7 @@ def find_table(grid: pd.DataFrame, wanted: Collection[str], notes: list[str]) ->
             header = second.where(second != "", header)
         left_out["part of the header"], body = [body.index[0]], body.iloc[1:]
     left_out["totals or remarks"] = _remarks(body)
-    body = body.drop(left_out["totals or remarks"])
+    body = body[~body.index.isin(left_out["totals or remarks"])]
     if reasons := [f"{_lines(lines)} ({reason})" for reason, lines in left_out.items() if lines]:
         notes.append(f"Not taken as rows: {'; '.join(reasons)}.")
     return _named(body, header)
@@ -64,12 +64,14 @@ def _is_blank(cells: pd.Series) -> pd.Series:
     )
 
 
-def _matches(body: pd.DataFrame, header: pd.Series) -> pd.Series:
+def _repeats(body: pd.DataFrame, header: pd.Series) -> list[int]:
     """The lines that repeat the header, as in files that were joined."""
-    same = pd.Series((header != "").sum() > 1, body.index)
-    for place, name in header[header != ""].items():
-        same[same] = as_text(body.loc[same, place]).str.lstrip("\ufeff") == name
-    return same
+    names = header[header != ""]
+    for place, name in names.items():
+        body = body[as_text(body[place]).str.lstrip("\ufeff") == name]
+        if body.empty:
+            break
+    return list(body.index) if len(names) > 1 else []
 
 
 def _is_number(table: pd.DataFrame) -> pd.DataFrame:
@@ -91,10 +93,10 @@ def _continues_header(body: pd.DataFrame) -> bool:
 
 def _remarks(body: pd.DataFrame) -> list[int]:
     """The lines of totals at the end, and the remarks that stand alone on a line while the rows are much fuller."""
-    counts = body.notna().sum(axis=1)
-    alone = body[(counts == 1) & body.iloc[:, 0].notna()] if counts.median() >= 3 else body[:0]
+    counts = body.notna().to_numpy().sum(1)
+    alone = body[(counts == 1) & body.iloc[:, 0].notna()] if len(body) and np.median(counts) >= 3 else body[:0]
     lines = [line for line, cell in alone.iloc[:, 0].items() if _REMARK.fullmatch(key(cell))]
-    rest = body.drop(lines)
+    rest = body[~body.index.isin(lines)]
     while len(rest) > 2 and _is_total(rest):
         lines.append(rest.index[-1])
         rest = rest.iloc[:-1]

@@ -9,7 +9,7 @@ import jax
 import numpy as np
 
 from ital_jax import likelihoods, loop, models
-from ital_jax._eager import is_traced
+from ital_jax._eager import is_traced, take_rows
 from ital_jax.learner._inputs import Inputs
 from ital_jax.learner._log import IRRELEVANT, SKIP, Entry
 
@@ -93,7 +93,7 @@ class Fitting:
             if is_traced(x):
                 return state.encode(x)
             if x is self.inputs.pool:
-                return state.pool
+                return take_rows(state.pool, slice(None))
             points = self.inputs.points("the data to predict", x)
             if self._model.takes_given or points.nbytes > 2**26:
                 return state.encode(points)

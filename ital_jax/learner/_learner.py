@@ -349,7 +349,9 @@ class Learner:
     def _start(self, pool: models.Points, target: models.Points | None, blocks: tuple) -> loop.State:
         options: dict[str, Any] = {"task": self.task, "candidates": self.candidates, "joint": self.joint}
         key = jax.random.key(self.seed)
-        return loop.init(key, self.model, self.criterion, pool, target, blocks=blocks, fit=False, **options)
+        return loop.init(
+            key, self.model, self.criterion, pool, target, blocks=blocks, fit=False, never_traced=True, **options
+        )
 
     def _for_picking(self, pending: Sequence[int] = ()) -> loop.State:
         state = self._fitting.for_picking()

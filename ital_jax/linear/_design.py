@@ -57,7 +57,7 @@ def design(
     def root_of(picks: Picks) -> Root:
         return covariance_root(jnp.vstack([known, jnp.where(picks[:, None] >= 0, pool[picks], 0)]), ridge)
 
-    picks = _greedy(criterion, pool, target, allowed, root_of, n)
+    picks = _greedy(criterion, pool, target, allowed, root_of, n, not len(known))
     return _exchange(criterion, pool, target, allowed, root_of, picks, sweeps) if sweeps else picks
 
 
@@ -96,7 +96,15 @@ class _Gains(NamedTuple):
     q: Root
 
 
-def _greedy(criterion: str, pool: Rows, target: Rows, allowed: Mask, root_of: Callable[[Picks], Root], n: int) -> Picks:
+def _greedy(
+    criterion: str,
+    pool: Rows,
+    target: Rows,
+    allowed: Mask,
+    root_of: Callable[[Picks], Root],
+    n: int,
+    starts_empty: bool,
+) -> Picks:
     """A pick changes every row's gain through two products with the row.
 
     Such updates subtract, and h falls by orders of magnitude as the picks come to span the features. So the pool is
@@ -111,7 +119,9 @@ def _greedy(criterion: str, pool: Rows, target: Rows, allowed: Mask, root_of: Ca
     def afresh(state: tuple[Array, Picks]) -> tuple[Array, Picks]:
         done, picks = state
         root, free = root_of(picks), allowed.at[jnp.where(picks < 0, len(pool), picks)].set(False, mode="drop")
-        z, u = matmul(transposed(root), columns.reshape(len(root), -1)), matmul(target, root)
+        x, u = columns.reshape(len(root), -1), matmul(target, root)
+        is_prior = (done == 0) & starts_empty  # The root is then a multiple of the identity.
+        z = lax.cond(is_prior, lambda: root.diagonal()[:, None] * x, lambda: matmul(transposed(root), x))
         if criterion in ("G", "UAL"):  # These have no such update.
             return done + 1, picks.at[done].set(_best(jnp.where(free, falls(criterion, z.T[: len(pool)], u), -jnp.inf)))
 

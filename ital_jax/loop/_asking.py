@@ -61,8 +61,11 @@ def _draw_candidates(state: State, n: int) -> Candidates:
     size, allowed = len(state.free), _allowed(state, n)
     uniform = _randomness(state.key, state.count, padded_size(size))[1]
     xp = namespace(uniform, allowed)
-    order = xp.argsort(xp.where(allowed, xp.asarray(uniform)[:size], np.inf), stable=True)
-    rows = order[: max(state.plan.candidates, n)].astype(np.int32)
+    draws, count = xp.where(allowed, xp.asarray(uniform)[:size], np.inf), max(state.plan.candidates, n)
+    rows = xp.arange(size, dtype=np.int32)
+    if xp is np and count < size:  # Sorting a million rows would take longer than the rest of a round.
+        rows = rows[draws <= np.partition(draws, count)[count]]
+    rows = rows[xp.argsort(draws[rows], stable=True)[:count]]
     return Candidates(rows, xp.asarray(allowed)[rows])
 
 

@@ -35,7 +35,8 @@ def score_candidates(
     """The criterion at each candidate. With `best`, only that many of the highest values need be exact."""
     criterion, count = state.plan.criterion, len(candidates.rows)
     values_per_point = 1 if round.target_samples is None else round.target_samples.size // count_rows(state.target)
-    size = even_block(count, min(_BLOCK, max(_VALUES // values_per_point, 1)) * jax.local_device_count())
+    most = 4 * _BLOCK if criterion.leading and not criterion.reads_samples else _BLOCK  # More rows let it skip more.
+    size = even_block(count, min(most, max(_VALUES // values_per_point, 1)) * jax.local_device_count())
 
     def score_block(block: Candidates) -> Any:
         points = take_rows(state.pool, block.rows)

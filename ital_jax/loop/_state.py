@@ -11,6 +11,7 @@ from jaxtyping import ArrayLike, Bool, Int, PRNGKeyArray, Shaped
 
 from ital_jax import criteria, likelihoods, models
 from ital_jax._checks import check_count, check_name
+from ital_jax._compile import is_tracing
 from ital_jax._eager import count_rows, is_traced, namespace, take_rows
 from ital_jax.features import Block
 from ital_jax.models import Answers, Points
@@ -101,6 +102,7 @@ def init(
     joint: bool = True,
     blocks: tuple[Block, ...] = (),
     fit: bool = True,
+    never_traced: bool = False,
 ) -> State:
     """A run with no answers.
 
@@ -117,6 +119,8 @@ def init(
         joint: Whether a batch is chosen jointly, where the criterion allows.
         blocks: If the pool is an encoded table, its `Schema.blocks`.
         fit: Whether to fit the model now, so that the state has its final shapes, as `scan` needs.
+        never_traced: Promises that the state will not be passed through `jit` or `scan`. The model may then change its
+            shapes, and encode the rows of a large pool only when they are read.
 
     Raises:
         ValueError: If the model, the criterion and the task do not go together.
@@ -136,7 +140,7 @@ def init(
     check_name(f"task for {type(model).__name__}", task, model.tasks)
     if model.avoids_junk and not is_traced(pool, target):
         model = models.WithRelevance(model)
-    model = model.for_setting(models.Setting(task, blocks, target is not None))
+    model = model.for_setting(models.Setting(task, blocks, target is not None, never_traced))
     likelihood, size = likelihoods.for_task(task).including(range(classes)), count_rows(pool)
     criterion = criterion or model.criterion
     candidates = candidates if candidates is not None else model.candidates or size
@@ -146,7 +150,7 @@ def init(
     if target is None:
         target = take_rows(pool, np.random.default_rng(0).permutation(size)[:TARGET_SIZE])
     # Inside a user's `jit`, data that has values is still prepared at once, and only once.
-    with nullcontext() if is_traced(pool, target) else jax.ensure_compile_time_eval():
+    with jax.ensure_compile_time_eval() if is_tracing() and not is_traced(pool, target) else nullcontext():
         pool, target, encode, prepared_model = models.Prepared(*model.prepare(pool, target)).as_pytree()
         model = models.resolve(prepared_model or model)
         target = model.widen_target(pool, target)

@@ -43,11 +43,13 @@ class Setting(NamedTuple):
         task: "classification", "regression" or "multilabel".
         blocks: If the pool is a table, which features come from which column.
         has_target: False if the user gave no target, so that random rows of the pool stand in for it.
+        never_traced: Whether the state stays outside `jit` and `scan`, so that it need not be arrays of fixed shapes.
     """
 
     task: str = "classification"
     blocks: tuple[Block, ...] = ()
     has_target: bool = True
+    never_traced: bool = False
 
 
 class Given(NamedTuple):
@@ -112,6 +114,11 @@ class Model(ABC):
     @property
     def batches(self) -> Mapping[str, Callable[..., Array]]:
         """Joint forms of those criteria, by name: `(state, pool, target, n, where) -> rows`."""
+        return MappingProxyType({})
+
+    @property
+    def leading(self) -> Mapping[str, Callable[..., Array]]:
+        """Forms of those criteria that are right only for the `n` best: `(state, pool, target, n, where) -> scores`."""
         return MappingProxyType({})
 
     def for_setting(self, setting: Setting) -> "Model":

@@ -132,9 +132,7 @@ class WithRelevance(Model):
         if self.takes_given or count_rows(target) >= _WIDE_TARGET:
             return target
         rows = stand_ins(pool.places, _WIDE_TARGET - count_rows(target), np.random.default_rng(0))
-        return jax.tree.map(
-            lambda ours, theirs: namespace(ours, theirs).concatenate([ours, theirs[rows]]), target, pool
-        )
+        return jax.tree.map(lambda *parts: namespace(parts).concatenate(parts), target, take_rows(pool, rows))
 
     def fit(self, key: PRNGKeyArray, answers: Answers) -> Fit:
         return Fit(self.model.fit(key, replace(answers, x=answers.x.inner)), self._relevance(answers))

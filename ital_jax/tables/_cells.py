@@ -13,6 +13,7 @@ MISSING = frozenset(
     ["", "na", "n/a", "nan", "nat", "<na>", "null", "\\n", "?", "-", "–", "—", "."]
     + ["#n/a", "#div/0!", "#value!", "#ref!", "#num!", "#name?", "#null!"]
 )
+_MISSING_PATTERN = f"(?:{'|'.join(map(re.escape, sorted(MISSING)))})"  # pandas takes 3 ms to set up each `isin`.
 
 
 def tidy(value: Any) -> str:
@@ -50,7 +51,7 @@ def is_missing(cells: pd.Series) -> np.ndarray:
         return cells.isna().to_numpy()
     if cells.dtype == object:  # Long vectors would be slow to write out.
         cells = cells.map(lambda cell: (len(cell) or "") if isinstance(cell, list | tuple | np.ndarray) else cell)
-    return as_text(cells).str.lower().isin(MISSING).to_numpy()
+    return as_text(cells).str.lower().str.fullmatch(_MISSING_PATTERN).to_numpy()
 
 
 def listed(items: Iterable[Any], most: int = 6) -> str:

@@ -7,7 +7,7 @@ from jax import lax
 from jaxtyping import Array, Float, Int, ScalarLike
 
 from ital_jax._compile import jit
-from ital_jax._numerics import matmul
+from ital_jax._numerics import matmul, sum_across
 
 Nodes = Float[Array, "nodes nodes"]  # the kernel between the graph's nodes, with a unit diagonal
 
@@ -51,7 +51,7 @@ def anchor(nodes: Nodes, places: Places) -> Anchors:
 
 def squared_gaps(a: Float[Array, "a features"], b: Float[Array, "b features"]) -> Float[Array, "a b"]:
     """Squared distances between points that lie near the origin."""
-    return (a * a).sum(1)[:, None] + (b * b).sum(1) - 2 * matmul(a, b.T)
+    return sum_across(a * a)[:, None] + sum_across(b * b) - matmul(a, 2 * b.T)
 
 
 def matern(squared_distance: Array, lengthscale: ScalarLike = 1.0) -> Array:

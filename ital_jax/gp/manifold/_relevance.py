@@ -28,9 +28,15 @@ class Relevance(NamedTuple):
 @jit(stored=True)
 def _target_share(nodes: Nodes, is_target: Array, is_real: Array) -> Array:
     """The target's share of each node's neighbourhood, the node itself left out."""
-    closeness = jnp.where(jnp.eye(len(nodes), dtype=bool), 0, jnp.maximum(nodes, 0) ** 3)
-    near_target, near_all = matmul(closeness, jnp.stack([is_target, is_real], 1).astype(nodes.dtype)).T
-    return near_target / (near_all + 1e-9)
+
+    def block(rows: tuple[Array, Array], members: Array) -> Array:
+        kernel, numbers = rows
+        closeness = jnp.where(numbers[:, None] == jnp.arange(len(members)), 0, jnp.maximum(kernel, 0) ** 3)
+        near_target, near_all = matmul(closeness, members).T
+        return near_target / (near_all + 1e-9)
+
+    members = jnp.stack([is_target, is_real], 1).astype(nodes.dtype)
+    return map_blocks(block, (nodes, jnp.arange(len(nodes))), members, size=block_values(128))
 
 
 def prior_relevance(

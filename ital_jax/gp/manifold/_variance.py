@@ -19,11 +19,15 @@ from ital_jax.gp.manifold._posterior import Posterior, marginals
 
 
 class References(NamedTuple):
-    """The points whose predictions matter, how much each does, and their projection from `marginals`."""
+    """The points whose predictions matter, how much each does, and their projection from `marginals`.
+
+    `total` is the sum of their variances times their importance. No label can explain more than that.
+    """
 
     fixed: Fixed
     importance: Float[Array, "references"]
     projection: Float[Array, "references basis"]
+    total: Float[Array, ""]
 
 
 def _explained(across: Float[Array, "candidates references"], variance: Array, importance: Array) -> Array:

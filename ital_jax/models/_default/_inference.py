@@ -204,12 +204,18 @@ def references(gp: manifold.Posterior, chance: Array, doubt: Array, pool: Pool) 
     # A target point counts in full, unless the answers have shown its neighbourhood to be irrelevant.
     kept = jnp.minimum(chance / manifold.relevance_before(points.places), 1) ** 2
     weights = pool.is_real * kept * jnp.where(pool.is_target, 2, chance)
-    return manifold.References(pool.references, weights * doubt / weights.sum(), manifold.marginals(gp, points)[1])
+    importance, (at, projection) = weights * doubt / weights.sum(), manifold.marginals(gp, points)
+    return manifold.References(pool.references, importance, projection, matmul(importance, at.deviation**2))
 
 
-def worth(predictor: Predictor, x: Points, relevance: manifold.Relevance, tuning: Tuning) -> Float[Array, "points"]:
+def relevance(fitted: manifold.Relevance | None, places: manifold.Places) -> Float[Any, "points"]:
+    """The chance that each point is relevant. With no fit, nothing has suggested that any point is not."""
+    return np.ones(len(places.nodes), np.float32) if fitted is None else manifold.relevance(fitted, places)
+
+
+def worth(predictor: Predictor, x: Points, fitted: manifold.Relevance | None, tuning: Tuning) -> Float[Array, "points"]:
     """What a candidate's reduction of variance is multiplied by: its chance of being relevant, and its own doubt."""
-    return _worth(predictor.head, opinions(predictor[:2], x), manifold.relevance(relevance, x.places), tuning)
+    return _worth(predictor.head, opinions(predictor[:2], x), relevance(fitted, x.places), tuning)
 
 
 @jit(stored=True)

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, NamedTuple
 
 import jax
@@ -11,7 +11,7 @@ import numpy as np
 from jaxtyping import Array, PRNGKeyArray
 
 from ital_jax import parallel, select
-from ital_jax._blocks import round_up
+from ital_jax._blocks import block_values, round_up
 from ital_jax._eager import count_rows, is_traced, namespace, take_rows
 from ital_jax.gp import manifold
 from ital_jax.models._answers import Answers, padded_size
@@ -24,11 +24,13 @@ from ital_jax.models._default._number_head import NumberHead
 from ital_jax.models._default._opinions import Opinions
 from ital_jax.models._default._set_head import SetHead
 from ital_jax.models._geometry import MOST_TARGETS, Geometry, build_geometry, describe_images
+from ital_jax.models._on_demand import LARGE_POOL, OnDemand
 from ital_jax.models._relevance import learn_relevance, stand_ins, witnesses
 
 HEADS: dict[str, Any] = {"classification": ClassHead, "regression": NumberHead, "multilabel": SetHead}
 
 _REFERENCES = 768  # points of the target, and rows of the pool that stand in for more of it
+_SAMPLE = 16_384  # rows of a large pool, from which those are drawn
 _FEWEST = 128  # rows to which answers are padded
 _WIDTHS = (2, 10, 32, 128, 1024)  # to which the classes are padded
 
@@ -41,7 +43,7 @@ class Fit(NamedTuple):
     """
 
     predictor: _inference.Predictor
-    relevance: manifold.Relevance
+    relevance: manifold.Relevance | None
     references: manifold.References
     left_out: Opinions
     order: Any
@@ -87,6 +89,10 @@ class Manifold(Model):
     def batches(self) -> dict[str, Callable[..., Array]]:
         return {"ual": self._batch}
 
+    @property
+    def leading(self) -> dict[str, Callable[..., Array]]:
+        return {"ual": self._leading}
+
     def for_setting(self, setting: Setting) -> Model:
         usual = manifold.FOR_NUMBERS if setting.task == "regression" else manifold.Tuning()
         if setting.has_target:
@@ -102,10 +108,15 @@ class Manifold(Model):
         pool, target = np.asarray(pool), np.asarray(target)
         blocks = blocks_of(pool, self.setting.blocks)
         scaler = fit_scaler(pool, blocks)
-        pool, target = _encode(geometry, scaler, pool), _encode(geometry, scaler, target)
-        targets = random.permutation(count_rows(target))[:MOST_TARGETS]
-        others = stand_ins(pool.places, _REFERENCES - len(targets), random)
-        points = jax.tree.map(lambda ours, theirs: np.concatenate([ours[targets], theirs[others]]), target, pool)
+        encode, is_large = partial(_encode, geometry, scaler), len(pool) > LARGE_POOL
+        sample = random.choice(len(pool), _SAMPLE, replace=False) if is_large else slice(None)
+        pool, target = (
+            OnDemand(pool, encode) if is_large and self.setting.never_traced else encode(pool),
+            encode(target),
+        )
+        targets, some = random.permutation(count_rows(target))[:MOST_TARGETS], take_rows(pool, sample)
+        others = stand_ins(some.places, _REFERENCES - len(targets), random)
+        points = jax.tree.map(lambda ours, theirs: np.concatenate([ours[targets], theirs[others]]), target, some)
         places = np.arange(_REFERENCES)
         is_real, points = places < count_rows(points), take_rows(points, places % count_rows(points))
         references = manifold.Fixed(jax.device_put(points), manifold.anchor(geometry.kernel, points.places))
@@ -126,13 +137,14 @@ class Manifold(Model):
         y, offset, scale = answers.standardized() if HEADS[self.setting.task].warped else (answers.y, 0, 1)
         kind, outputs = HEADS[self.setting.task], next(width for width in _WIDTHS if width >= answers.outputs)
         y = xp.pad(y, ((0, 0), (0, outputs - y.shape[1]))) if y.ndim > 1 else y  # A set has a column for each class.
-        size = len(y) if is_traced(answers) else max(padded_size(answers.labelled.sum()), _FEWEST)
+        may_shrink = self.setting.never_traced and not is_traced(answers)  # Otherwise the state must keep its shapes.
+        size = max(padded_size(answers.labelled.sum()), _FEWEST) if may_shrink else len(y)
         labelled = take_rows((answers.x, y, answers.labelled), slice(size))
         predictor, left_out, doubt = _inference.fit(key, self.pool, kind, *labelled, outputs, self.tuning)
-        if not (self.setting.has_target or is_traced(answers)) and answers.labelled.sum() == answers.count:
-            answers = take_rows(answers, slice(_FEWEST))  # All is relevant, as was expected, so any few will do.
-        relevance = learn_relevance(self.pool.kernel, self.pool.witnesses, answers.x.places, answers)
-        chance = by_blocks(manifold.relevance, relevance, self.pool.references.points.places)
+        relevance = None
+        if self.setting.has_target or not may_shrink or answers.labelled.sum() < answers.count:
+            relevance = learn_relevance(self.pool.kernel, self.pool.witnesses, answers.x.places, answers)
+        chance = by_blocks(_inference.relevance, relevance, self.pool.references.points.places)
         references = _inference.references(covariance_only(predictor.gp), chance, doubt, self.pool)
         return Fit(predictor, relevance, references, left_out, order[: len(left_out.trees)], offset, scale)
 
@@ -172,7 +184,7 @@ class Manifold(Model):
         return state.offset + state.scale * xp.asarray(low), state.offset + state.scale * xp.asarray(high)
 
     def relevance(self, state: Fit, x: manifold.Points) -> Array:
-        return by_blocks(manifold.relevance, state.relevance, x.places)
+        return by_blocks(_inference.relevance, state.relevance, x.places)
 
     def samples(self, key: PRNGKeyArray, state: Fit, x: manifold.Points) -> Array:
         draw = parallel.shard(_inference.samples, 3, axis=0, out_axis=1)
@@ -210,6 +222,19 @@ class Manifold(Model):
     def _ual(self, state: Fit, pool: manifold.Points, target: Any) -> Array:
         gp = covariance_only(state.predictor.gp)
         return self._worth(state, pool) * by_blocks(manifold.variance_reduction, gp, pool, state.references)
+
+    def _leading(self, state: Fit, pool: manifold.Points, target: Any, n: int, where: Any) -> Any:
+        """Rows are scored in the order of their worth, until not even the whole variance could lift one to the top."""
+        if is_traced(state, pool, where):
+            return self._ual(state, pool, target)
+        worth, gp = self._worth(state, pool) * where, covariance_only(state.predictor.gp)
+        order, scores, size = np.argsort(-worth), np.zeros_like(worth), block_values(_inference.BLOCK)
+        for rows in np.split(order, range(size, len(order), size)):
+            if (scores > worth[rows[0]] * float(state.references.total)).sum() >= n:
+                break
+            explained = by_blocks(manifold.variance_reduction, gp, take_rows(pool, rows), state.references)
+            scores[rows] = worth[rows] * explained
+        return scores
 
     def _worth(self, state: Fit, pool: manifold.Points) -> Array:
         return by_blocks(_inference.worth, state.predictor, pool, state.relevance, self.tuning)
