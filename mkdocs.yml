@@ -26,22 +26,38 @@ plugins:
             filters: ["!^_"]
 nav:
   - Home: index.md
-  - Using it:
+  - Start here:
       - install.md
+      - tutorial-sheet.md
+      - tutorial-criterion.md
+      - ideas.md
+  - How to:
       - own-data.md
       - labelling.md
-      - tables.md
       - text.md
       - pictures.md
+      - numbers.md
+      - finding.md
       - estimates.md
       - audit.md
-      - finding.md
       - backtest.md
-      - learner.md
       - choosing.md
+      - own-model.md
       - extending.md
       - scale.md
-  - The pure functions:
+  - Results:
+      - results/index.md
+      - results/pools.md
+      - results/tables.md
+      - results/finding.md
+      - results/estimates.md
+      - results/speed.md
+      - results/reproduction.md
+      - results/functions.md
+  - Reference:
+      - learner.md
+      - default-model.md
+      - tables.md
       - criteria.md
       - baselines.md
       - loop.md
@@ -49,13 +65,7 @@ nav:
       - linear.md
       - separators.md
       - maths.md
-  - Measurements:
-      - default-model.md
-      - efficiency.md
-      - speed.md
-      - reproduction.md
       - data.md
-  - Reference:
       - formats.md
       - architecture.md
   - API:

@@ -28,7 +28,7 @@ def publish(name: str, rows: list[dict] | pd.DataFrame, note: str = "") -> None:
     """Print a table, and put it between `<!-- name -->` and `<!-- end -->` in the docs."""
     text = report.markdown(pd.DataFrame(rows).fillna("")) + (f"\n{note}\n" if note else "")
     print(text)
-    for page in RESULTS.parent.glob("*.md"):
+    for page in RESULTS.parent.rglob("*.md"):
         before, marker, rest = page.read_text(encoding="utf-8").partition(f"<!-- {name} -->\n")
         if marker:
             page.write_text(f"{before}{marker}\n{text}\n{rest[rest.index('<!-- end -->') :]}", encoding="utf-8")

@@ -65,12 +65,25 @@ def masked_cholesky(gram: Square, noise: ArrayLike, where: Bool[Array, "size"]) 
     return cholesky((jnp.where(where[:, None] & where, gram, 0) + jnp.diag(diagonal)).T)
 
 
+def _unbatched(function: Callable) -> Callable:
+    """`function`, whose values take a batch as a loop. Its derivatives are JAX's own, which do not."""
+    return differentiate_as(function, _one_at_a_time(function))
+
+
 def eigh(matrix: Square) -> tuple[Float[Array, "size"], Square]:
     """The eigenvalues and eigenvectors of a symmetric matrix."""
-    return differentiate_as(jnp.linalg.eigh, _one_at_a_time(jnp.linalg.eigh))(matrix)
+    return _unbatched(jnp.linalg.eigh)(matrix)
+
+
+def svd(rows: Float[Array, "rows columns"]) -> tuple[Array, Array, Array]:
+    """U, the singular values and Vᵀ of the thin decomposition."""
+    return _unbatched(partial(jnp.linalg.svd, full_matrices=False))(rows)
+
+
+def pseudo_inverse(matrix: Square) -> Square:
+    return _unbatched(jnp.linalg.pinv)(matrix)
 
 
 def triangular_factor(rows: Float[Array, "rows columns"]) -> Float[Array, "fewer columns"]:
     """R of the QR factorisation."""
-    factor = partial(jnp.linalg.qr, mode="r")
-    return differentiate_as(factor, _one_at_a_time(factor))(rows)
+    return _unbatched(partial(jnp.linalg.qr, mode="r"))(rows)

@@ -31,11 +31,10 @@ def simulate(
     measure: Callable[[int], bool] = lambda calls: True,
     on_point: Callable[[Any], None] = lambda point: None,
 ) -> pd.DataFrame:
-    """Ask and tell until the learner has `calls` answers, and return the learning curve with the columns of `Point`.
-
-    A regression's curve has `rmse` in place of `accuracy` and `log_loss`.
+    """Ask and tell until the learner has `calls` answers.
 
     Args:
+        learner: It is left with those answers.
         answers: The oracle's answer for each row of the pool: a class or `IRRELEVANT`.
         x_test: The points on which accuracy is measured. The learner only predicts them.
         y_test: Their classes.
@@ -43,6 +42,19 @@ def simulate(
         batch: Rows asked for in each round.
         measure: Whether to measure at this number of calls. The first and the last round are always measured.
         on_point: Called with each point as it is measured.
+
+    Returns:
+        The learning curve, with the columns of `Point`. A regression's has `rmse` in place of `accuracy` and
+        `log_loss`.
+
+    Raises:
+        ValueError: If the answers do not fit the pool, or the labels do not fit the test points.
+
+    Examples:
+        >>> x = np.linspace(-1, 1, 50)[:, None]
+        >>> curve = simulate(Learner(x), x[:, 0] > 0, [[-0.8], [0.8]], [False, True], calls=4)
+        >>> curve["calls"].tolist(), float(curve["accuracy"].iloc[-1])
+        ([1, 2, 3, 4], 1.0)
     """
     answers, y_test = as_list(answers), as_list(y_test)
     if len(answers) != len(learner):

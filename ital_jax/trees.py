@@ -37,12 +37,30 @@ class Trees(NamedTuple):
 
 
 def squared_error(scores: Scores, targets: Scores) -> tuple[Scores, Scores]:
-    """The negative gradient and the curvature of the loss for numbers."""
+    """The negative gradient and the curvature of the loss for numbers.
+
+    Args:
+        scores: The boosters' outputs so far.
+        targets: What they should be.
+
+    Returns:
+        Both, shaped as `scores`.
+    """
     return targets - scores, jnp.ones_like(scores)
 
 
 def softmax_error(scores: Scores, targets: Scores) -> tuple[Scores, Scores]:
-    """The same for one-hot classes. A class that no row has stays out of the softmax."""
+    """The negative gradient and the curvature of the loss for one-hot classes.
+
+    A class that no row has stays out of the softmax.
+
+    Args:
+        scores: The boosters' outputs so far.
+        targets: What they should be.
+
+    Returns:
+        Both, shaped as `scores`.
+    """
     probs = jax.nn.softmax(scores, -2, where=targets.any(-1, keepdims=True))
     return targets - probs, 2 * probs * (1 - probs)
 
@@ -104,6 +122,10 @@ def fit(
     """Boost on the first `count` rows. The others are padding.
 
     Args:
+        key: The source of randomness.
+        x: The rows.
+        targets: Their numbers, or their one-hot classes.
+        count: How many of the rows are real.
         odds: How often each feature is tried for a split.
         slopes: The loss, as `squared_error` or `softmax_error`.
         rounds: The trees of each booster.
@@ -149,6 +171,14 @@ def fit(
 
 @jit(stored=True)
 def predict(trees: Trees, x: Rows) -> Outputs:
-    """The sum of the trees."""
+    """The sum of the trees.
+
+    Args:
+        trees: The first result of `fit`.
+        x: The rows.
+
+    Returns:
+        A row of outputs for each row.
+    """
     columns, nothing = x.T, jnp.zeros((len(x), trees.leaves.shape[2]), x.dtype)
     return lax.scan(lambda total, tree: (total + tree.leaves[_leaf_of(columns, tree)], None), nothing, trees)[0]

@@ -17,15 +17,19 @@ import ital_jax
 from ital_jax import cli
 
 ROOT = Path(__file__).parent.parent
-PAGES = {page: page.read_text(encoding="utf-8") for page in [*ROOT.glob("*.md"), *sorted(ROOT.glob("docs/*.md"))]}
-EXAMPLES = {page.name: re.findall(r"```python\n(.*?)```", text, re.S) for page, text in PAGES.items()}
-COMMANDS = sorted({line.split("#")[0].strip() for line in re.findall(r"^ital (.*)", "\n".join(PAGES.values()), re.M)})
+PAGES = {page: page.read_text(encoding="utf-8") for page in [*ROOT.glob("*.md"), *sorted(ROOT.glob("docs/**/*.md"))]}
+TUTORIAL = PAGES[ROOT / "docs" / "tutorial-sheet.md"]
+OTHERS = {page: text for page, text in PAGES.items() if text != TUTORIAL}
+EXAMPLES = {
+    page.name: re.findall(r"```python\n(.*?)```", text, re.S) for page, text in OTHERS.items() if "```python" in text
+}
+COMMANDS = sorted({line.split("#")[0].strip() for line in re.findall(r"^ital (.*)", "\n".join(OTHERS.values()), re.M)})
 
 
-@pytest.mark.parametrize("page", sorted(name for name, blocks in EXAMPLES.items() if blocks))
+@pytest.mark.parametrize("page", sorted(EXAMPLES))
 def test_the_examples_run(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    code = "\n".join(EXAMPLES[page]).replace("calls=25, seeds=5", "calls=6, seeds=1")  # The same lines, sooner.
+    code = "\n".join(EXAMPLES[page]).replace("calls=20, seeds=32", "calls=5, seeds=2")  # The same lines, sooner.
     if "import torch" in code:
         pytest.importorskip("torch")
     exec(code, {})
@@ -35,13 +39,14 @@ def test_the_examples_run(page, tmp_path, monkeypatch):
 def test_the_commands_run(command, tmp_path, monkeypatch):
     name, *arguments = shlex.split(command)
     # These are slow or need a download, and have their own tests.
-    if name in ("run", "report", "label") or arguments[0].startswith(("photos", "tickets")):
+    if name in ("run", "report", "label", "sample") or arguments[0].startswith(("photos", "tickets")):
         typer.main.get_command(cli.app).commands[name].make_context(name, arguments)
         return
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr("os.environ", {"XDG_CACHE_HOME": str(tmp_path)})
     x, y = load_wine(return_X_y=True, as_frame=True)
-    x.assign(species=y[::20]).to_csv("pool.csv", index=False)
+    for file in ("pool.csv", "penguins.csv"):
+        x.assign(**{"price" if "price" in arguments else "species": y[::20]}).to_csv(file, index=False)
     pd.DataFrame({"label": y[::20]}).to_csv("labels.csv", index_label="row")
     for file in ("target.csv", "new.csv"):
         x[1::5].to_csv(file, index=False)
@@ -50,7 +55,24 @@ def test_the_commands_run(command, tmp_path, monkeypatch):
     np.save("target.npy", values[..., 1::5, :])
     result = CliRunner().invoke(cli.app, [name, *arguments], catch_exceptions=False)
     first_column = "alcohol," if "--full" in arguments else "row,"
-    assert (result.stdout or Path("predictions.csv").read_text()).startswith(first_column)
+    assert (result.stdout or Path(arguments[-1]).read_text()).startswith(first_column)
+
+
+def test_the_tutorial_ends_with_a_finished_sheet_and_a_true_audit(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr("os.environ", {"XDG_CACHE_HOME": str(tmp_path)})
+    (script,) = re.findall(r"```python\n(.*?)```", TUTORIAL, re.S)
+    for line in "".join(re.findall(r"```sh\n(.*?)```", TUTORIAL, re.S)).splitlines():
+        if line == "python fill.py":
+            exec(script, {})
+        else:
+            result = CliRunner().invoke(cli.app, shlex.split(line)[1:], catch_exceptions=False)
+    sheet = pd.read_csv("finished.csv")
+    assert sheet["source"].value_counts().to_dict() == {"predicted": 252, "given": 92}
+    low = float(re.search(r"accuracy .*? \((.*?)% to", result.stderr)[1])
+    assert 85 < low < 100 * (sheet["species"] == ital_jax.datasets.penguins()["species"]).mean()
+    with pytest.raises(ValueError, match="penguins.csv exists already"):
+        CliRunner().invoke(cli.app, ["sample"], catch_exceptions=False)
 
 
 @pytest.mark.parametrize("page", sorted(PAGES), ids=lambda page: page.name)

@@ -1,10 +1,12 @@
-from dataclasses import replace
+import weakref
+from dataclasses import gc
 
 import flax.linen as nn
 import jax
 import numpy as np
 import oracles
 import pytest
+import replace
 from numpy.testing import assert_allclose, assert_array_equal
 
 from ital_jax import IRRELEVANT, Learner, gp, models, nets, simulate
@@ -204,3 +206,16 @@ def test_a_fit_that_did_not_converge_warns():
     learner.tell([0, 1], ["cat", "dog"])
     with pytest.warns(UserWarning, match="did not converge"):
         learner.predict(TARGET)
+
+
+def test_a_dropped_learner_frees_its_model_at_once():
+    learner = Learner(POOL)
+    learner.tell(range(10), Y[:10])
+    learner.ask()
+    kernel = weakref.ref(learner.posterior.model.pool.kernel)
+    gc.disable()
+    try:
+        del learner
+        assert kernel() is None
+    finally:
+        gc.enable()

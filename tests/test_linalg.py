@@ -8,7 +8,7 @@ import jax.numpy as jnp
 import numpy as np
 import pytest
 
-from ital_jax import _linalg, gp, linear, loop
+from ital_jax import _linalg, channels, gp, linear, loop
 
 random = np.random.default_rng(0)
 ROOTS, VALUES = random.normal(size=(3, 5, 5)), random.normal(size=(3, 5, 2))
@@ -41,7 +41,12 @@ def test_the_check_sees_a_batch():
 @pytest.mark.skipif(jax.default_backend() != "cpu", reason="accelerators keep their batches")
 @pytest.mark.parametrize(
     "model, criterion, task",
-    [("gp", "dial", "classification"), ("gp", "ual", "regression"), ("manifold", "ual", "classification")],
+    [
+        ("gp", "dial", "classification"),
+        ("gp", "ual", "regression"),
+        ("manifold", "ual", "classification"),
+        ("linear", "V", "regression"),
+    ],
 )
 def test_seeds_under_vmap_send_no_batch_to_lapack(model, criterion, task):
     pool, answers = random.normal(size=(40, 3)).astype("f4"), np.arange(40) % 3
@@ -59,4 +64,5 @@ def test_gradients_and_designs_send_no_batch_to_lapack():
         return gp.fit(gp.rbf(), x, np.arange(5) % 2).log_marginal
 
     assert not batched_calls(jax.vmap(jax.grad(evidence)), ROOTS)
+    assert not batched_calls(jax.vmap(jax.grad(lambda x: channels.capacity(jax.nn.softmax(x))[1][0])), ROOTS)
     assert not batched_calls(lambda x: linear.design(x, 4, target=x), np.ones((2000, 3), "f4"))

@@ -65,7 +65,6 @@ def measure(folder):
 
 
 if __name__ == "__main__":
-    load = os.getloadavg()[0]
     with tempfile.TemporaryDirectory() as name:
         first, times, replies, had_guess = measure(Path(name))
     fitted = np.maximum.accumulate(had_guess) > 0
@@ -79,5 +78,4 @@ if __name__ == "__main__":
         for stage, where in (("starting", ~fitted), ("refitting", fitted))
         if len(part := times[where])
     ]
-    note = f"The first example came {first:.0f} s after the command. {machine()}"
-    publish("speed_page", rows, f"{note} There were {os.cpu_count()} cores, with a load of {load:.1f} from other work.")
+    publish("speed_page", rows, f"The first example came {first:.0f} s after the command. {machine()}")

@@ -33,9 +33,13 @@ def herding(
         n: How many rows to pick.
         weights: By default, all are 1.
         width: k(u, x) is exp(−|u − x|² / width²). By default, width² is the total variance of `covered`.
+        where: The rows that may be picked. By default, all.
 
     Returns:
         Distinct rows of the pool.
+
+    Raises:
+        ValueError: If the shapes do not match, or the pool has fewer than `n` rows.
     """
     where, origin = allowed_rows(pool, n, where, covered, labelled), mean_down(covered)
     covered, weights = covered - origin, jnp.ones(len(covered), pool.dtype) if weights is None else weights
@@ -64,12 +68,13 @@ def lcmd(pool: Features, labelled: Features, n: int, *, where: Mask | None = Non
         pool: The embeddings of the candidates.
         labelled: Those of the labelled rows. There must be at least one.
         n: How many rows to pick.
+        where: The rows that may be picked. By default, all.
 
     Returns:
         Distinct rows of the pool.
 
     Raises:
-        ValueError: If no row is labelled.
+        ValueError: If no row is labelled, the shapes do not match, or the pool has fewer than `n` rows.
     """
     where = allowed_rows(pool, n, where, labelled)
     if not len(labelled):

@@ -40,9 +40,20 @@ def badge(
         pool: The embeddings.
         probs: The predicted probabilities.
         n: How many rows to pick.
+        where: The rows that may be picked. By default, all.
 
     Returns:
         Distinct rows of the pool.
+
+    Raises:
+        ValueError: If the shapes do not match, or the pool has fewer than `n` rows.
+
+    Examples:
+        The model is least sure of the last row, whose gradient is therefore the longest:
+
+        >>> probs = jnp.array([[0.9, 0.1], [0.2, 0.8], [0.5, 0.5]])
+        >>> badge(jax.random.key(0), jnp.ones((3, 2)), probs, 1).tolist()
+        [2]
     """
     where = allowed_rows(pool, n, where)
     check_shape("probs", probs, (len(pool), None))

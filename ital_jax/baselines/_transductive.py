@@ -21,9 +21,13 @@ def vtl(
         labelled: Those of the labelled rows. There may be none, and a row of zeros counts for nothing.
         n: How many rows to pick.
         noise: The variance of a label about the linear function.
+        where: The rows that may be picked. By default, all.
 
     Returns:
         Distinct rows of the pool.
+
+    Raises:
+        ValueError: If the shapes do not match, or the pool has fewer than `n` rows.
     """
     return linear.design(pool, n, "V", target, noise, labelled=labelled, where=where, sweeps=0)
 
@@ -34,7 +38,21 @@ def itl(
 ) -> Picks:
     """ITL (Hübotter and others 2024): each pick has the highest ½ log(Var f(x) / Var f(x) given the target's labels).
 
-    That is the information between f(x) and all the target's labels together. The arguments are those of `vtl`.
+    That is the information between f(x) and all the target's labels together.
+
+    Args:
+        pool: The embeddings of the candidates.
+        target: Those of the target.
+        labelled: Those of the labelled rows. There may be none.
+        n: How many rows to pick.
+        noise: The variance of a label about the linear function.
+        where: The rows that may be picked. By default, all.
+
+    Returns:
+        Distinct rows of the pool, in the order in which they were picked.
+
+    Raises:
+        ValueError: If the shapes do not match, or the pool has fewer than `n` rows.
     """
     where = allowed_rows(pool, n, where, target, labelled)
 
@@ -61,9 +79,23 @@ def bait(
 ) -> Picks:
     """BAIT (Ash and others 2021): `vtl` picks twice too many rows, and the least useful are dropped one by one.
 
-    The arguments are those of `vtl`; the paper's target is the pool. For classes, first multiply each embedding by
+    In the paper, the target is the pool. For classes, first multiply each embedding by
     √(p (1 − p)), where p is its highest probability. That gives the Fisher information exactly for two classes, and
     for more it is that of the likeliest class against the rest (Huseljic and others 2024).
+
+    Args:
+        pool: The embeddings of the candidates.
+        target: Those of the target.
+        labelled: Those of the labelled rows. There may be none.
+        n: How many rows to pick.
+        noise: The variance of a label about the linear function.
+        where: The rows that may be picked. By default, all.
+
+    Returns:
+        Distinct rows of the pool.
+
+    Raises:
+        ValueError: If the shapes do not match, or the pool has fewer than `n` rows.
     """
     where = allowed_rows(pool, n, where, target, labelled)
     picks = vtl(pool, target, labelled, min(2 * n, len(pool)), noise=noise, where=where)

@@ -63,9 +63,13 @@ def typiclust(
         n: How many rows to pick.
         count: How many of `labelled` are real, if the rest are padding that repeats them.
         neighbours: How many are measured.
+        where: The rows that may be picked. By default, all.
 
     Returns:
         Distinct rows of the pool.
+
+    Raises:
+        ValueError: If the shapes do not match, or the pool has fewer than `n` rows.
     """
     where, origin = allowed_rows(pool, n, where, labelled), mean_down(pool[:_FITTED])
     count = len(labelled) if count is None else count

@@ -12,6 +12,15 @@ from ital_jax._compile import jit
 def margin(probs: Float[Array, "points classes"]) -> Float[Array, "points"]:
     """1 less the gap between each point's two highest probabilities (Scheffer and others 2001).
 
+    Args:
+        probs: The predicted probabilities.
+
+    Returns:
+        A score from 0 to 1 for each point.
+
+    Raises:
+        ValueError: If `probs` is not shaped `[points, classes]`.
+
     Examples:
         >>> margin(jnp.array([[0.5, 0.5], [1.0, 0.0]])).tolist()
         [1.0, 0.0]
@@ -31,6 +40,14 @@ def power(key: PRNGKeyArray, scores: Float[Array, "*points"], coldness: ScalarLi
     """Noisy scores whose best `n` are a sample without replacement, in proportion to `scores ** coldness`.
 
     These are the stochastic batches of Kirsch and others 2023. Scores of 0 or less come last, in random order.
+
+    Args:
+        key: The source of randomness.
+        scores: Each point's score.
+        coldness: With 0 the sample is uniform, and as it grows the sample tends to the best rows.
+
+    Returns:
+        The noisy logarithms of the scores.
     """
     tiny = jnp.finfo(scores.dtype).tiny
     return coldness * jnp.log(jnp.maximum(scores, tiny)) + jax.random.gumbel(key, scores.shape, scores.dtype)

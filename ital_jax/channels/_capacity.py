@@ -11,6 +11,7 @@ from jax import lax
 from jaxtyping import Array, ArrayLike, Float
 
 from ital_jax._compile import jit
+from ital_jax._linalg import pseudo_inverse
 from ital_jax._numerics import excess_log, matmul, widen
 
 Transition = Float[Array, "inputs outputs"]
@@ -20,7 +21,13 @@ _STEPS = 20_000
 
 
 class Solution(NamedTuple):
-    """The information under `prior` is `value`, and under no prior is it more than `value + gap`."""
+    """A capacity, with what reaches it.
+
+    Attributes:
+        value: The information under `prior`.
+        prior: The distribution of the input.
+        gap: Under no prior is the information more than `value + gap`.
+    """
 
     value: Float[Array, ""]
     prior: Prior
@@ -59,7 +66,7 @@ def maximize(divergences: Callable[[Prior], Prior], uniform: Prior) -> Solution:
         moved = prior * jnp.exp(excess(prior))
         return moved / moved.sum() - prior
 
-    prior = lax.custom_root(residual, uniform, find, lambda f, b: matmul(jnp.linalg.pinv(jax.jacobian(f)(uniform)), b))
+    prior = lax.custom_root(residual, uniform, find, lambda f, b: matmul(pseudo_inverse(jax.jacobian(f)(uniform)), b))
     fixed = lax.stop_gradient(prior)  # At a maximum, the value's gradient needs no gradient of the prior.
     values = divergences(fixed)
     return Solution(matmul(fixed, values), prior, jnp.maximum(values.max() - matmul(fixed, values), 0))
@@ -73,12 +80,27 @@ def _divergences(transition: Transition, prior: Prior) -> Prior:
 
 @jit()
 def information(transition: Transition, prior: Prior) -> Float[Array, ""]:
-    """I(V; Y) in bits, for this distribution of the input."""
+    """I(V; Y) in bits, for this distribution of the input.
+
+    Args:
+        transition: `transition[v, y]` is P(y | v).
+        prior: The probability of each input.
+
+    Returns:
+        One number.
+    """
     return matmul(prior, _divergences(widen(transition), prior)) / math.log(2)
 
 
 def check_transition(transition: ArrayLike) -> None:
-    """Refuse what is not a stochastic matrix. Under a transformation, only the shape can be checked."""
+    """Refuse what is not a stochastic matrix. Under a transformation, only the shape can be checked.
+
+    Args:
+        transition: `transition[v, y]` is P(y | v).
+
+    Raises:
+        ValueError: If the matrix is not stochastic.
+    """
     if np.ndim(transition) != 2 or not np.size(transition):
         raise ValueError(f"a transition matrix is shaped [inputs, outputs], not {np.shape(transition)}")
     if not isinstance(transition, jax.core.Tracer):
@@ -88,7 +110,17 @@ def check_transition(transition: ArrayLike) -> None:
 
 
 def solve(transition: ArrayLike) -> Solution:
-    """`capacity` with the bound on its error, both in bits."""
+    """`capacity` with the bound on its error, both in bits.
+
+    Args:
+        transition: `transition[v, y]` is P(y | v).
+
+    Returns:
+        The capacity, the input distribution that reaches it, and the bound.
+
+    Raises:
+        ValueError: If the matrix is not stochastic.
+    """
     transition = widen(transition)
     check_transition(transition)
     return _solve(transition)
@@ -103,5 +135,20 @@ def _solve(transition: Transition) -> Solution:
 
 
 def capacity(transition: ArrayLike) -> tuple[Float[Array, ""], Prior]:
-    """The capacity in bits, and the input distribution that reaches it. `transition[v, y]` is P(y | v)."""
+    """A channel's capacity, by Blahut-Arimoto. It is differentiable in the channel.
+
+    Args:
+        transition: `transition[v, y]` is P(y | v).
+
+    Returns:
+        The capacity in bits, and the input distribution that reaches it.
+
+    Raises:
+        ValueError: If the matrix is not stochastic.
+
+    Examples:
+        >>> bits, best_input = capacity(jnp.array([[0.9, 0.1], [0.1, 0.9]]))
+        >>> round(float(bits), 3), round(float(best_input[0]), 3)
+        (0.531, 0.5)
+    """
     return solve(transition)[:2]

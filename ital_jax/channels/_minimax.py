@@ -21,7 +21,17 @@ _MOST_OUTCOMES = 2**20
 
 @jit()
 def labellings(points: Pool) -> Training:
-    """The log-probability of every labelling of these training points. The first point's label varies slowest."""
+    """The log-probability of every labelling of these training points. The first point's label varies slowest.
+
+    Args:
+        points: Each hypothesis's log-probabilities of the training points' labels.
+
+    Returns:
+        A row for each hypothesis, and a column for each labelling.
+
+    Raises:
+        ValueError: If there are more than 2²⁰ labellings.
+    """
     check_samples(points)
     samples, count, classes = points.shape
     if classes**count > _MOST_OUTCOMES:
@@ -34,7 +44,16 @@ def labellings(points: Pool) -> Training:
 
 @jit()
 def regrets(training: Training, target: Target, prior: Prior) -> Prior:
-    """Each hypothesis's expected log-loss regret (2.7) against the Bayes prediction (2.9) under `prior`."""
+    """Each hypothesis's expected log-loss regret (2.7) against the Bayes prediction (2.9) under `prior`.
+
+    Args:
+        training: Each hypothesis's log-probability of each outcome of the training, as from `labellings`.
+        target: Each hypothesis's log-probabilities of the target's labels.
+        prior: The probability of each hypothesis.
+
+    Returns:
+        One regret for each hypothesis, in nats.
+    """
     check_samples(target)
     likelihood, truth = jnp.exp(widen(training)), jnp.exp(widen(flat(target)))
     floor = jnp.finfo(truth.dtype).tiny ** 0.4
@@ -49,6 +68,13 @@ def minimax_regret(training: Training, target: Target) -> Solution:
     """Theorem 1: max over π of I(Y; θ | X, training), and the π that reaches it.
 
     Pass `log_weights=jnp.log(solution.prior)` to `scores.epig` for UAL under that prior.
+
+    Args:
+        training: Each hypothesis's log-probability of each outcome of the training, as from `labellings`.
+        target: Each hypothesis's log-probabilities of the target's labels.
+
+    Returns:
+        The regret in nats, the prior π, and a bound on the error.
     """
     return maximize(lambda prior: regrets(training, target, prior), sample_weights(target, None))
 
@@ -63,7 +89,16 @@ class Split(NamedTuple):
 
 @jit()
 def ual_split(training: Training, target: Target, *, log_weights: Weights | None = None) -> Split:
-    """The three terms of (2.12)."""
+    """The three terms of (2.12).
+
+    Args:
+        training: Each hypothesis's log-probability of each outcome of the training, as from `labellings`.
+        target: Each hypothesis's log-probabilities of the target's labels.
+        log_weights: The hypotheses' weights. By default they are equal.
+
+    Returns:
+        The terms, in nats.
+    """
     weights = sample_weights(target, log_weights)
     before = bald(target, log_weights=log_weights).mean()
     exploration = bald(jnp.pad(training, ((0, 0), (0, 1)), constant_values=-jnp.inf)[:, None], log_weights=log_weights)[

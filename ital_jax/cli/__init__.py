@@ -7,11 +7,11 @@ from typing import Annotated
 
 import typer
 
-from ital_jax.cli import _label, _page, _run, _score
+from ital_jax.cli import _label, _page, _run, _sample, _score
 from ital_jax.cli._interrupt import quiet_interrupt
 
 app = typer.Typer(add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False, no_args_is_help=True)
-for _command in (_page.label, _label.suggest, _label.predict, _score.score, _run.run, _run.report):
+for _command in (_sample.sample, _page.label, _label.suggest, _label.predict, _score.score, _run.run, _run.report):
     app.command()(_command)
 
 

@@ -123,16 +123,16 @@ class Inputs:
 
     def class_to_find(self, entries: "list[Entry]") -> Hashable | None:
         """The class of `--find` as the labels spell it; or "relevant", if that is the only class."""
-        from ital_jax.tables import key, tidy
+        from ital_jax.tables import folded, tidy
 
-        classes = {key(entry.label): entry.label for entry in entries if isinstance(entry.label, str)}
+        classes = {folded(entry.label): entry.label for entry in entries if isinstance(entry.label, str)}
         if self.find is None:
             return classes["relevant"] if set(classes) == {"relevant"} else None
-        if key(self.find) not in classes and len(classes) > 1:
+        if folded(self.find) not in classes and len(classes) > 1:
             raise ValueError(
                 f"no row has the label {self.find!r} of --find; the classes are {', '.join(classes.values())}"
             )
-        return classes.get(key(self.find), tidy(self.find))
+        return classes.get(folded(self.find), tidy(self.find))
 
     def open(self, pool: Path, needs_column: bool = True) -> "tuple[Learner, files.Data, files.Journal]":
         """A learner that has been told all the answers, the pool, and its journal. How they were read is said."""
@@ -142,7 +142,7 @@ class Inputs:
         target, journal = self.read_like(self.target, data), files.Journal(pool, self.label, data, given)
         options: dict[str, Any] = {"task": self.task, "find": self.class_to_find(journal.entries), "seed": self.seed}
         learner = Learner(data.points, target and target.points, schema=data.schema, **options)
-        learner.tell(*([entry[part] for entry in journal.entries] for part in range(3)))
+        learner.tell_entries(journal.entries)
         learner.audit_plan = journal.audit
         _describe(learner, [*data.notes, *(target.notes if target else ()), *journal.notes])
         return learner, data, journal

@@ -16,9 +16,7 @@ def say_progress(learner: "Learner", recall: float) -> None:
     if learner.find is not None:
         search = learner.search(recall)
         say(f"Found {search.found:,} of {learner.find!r} in {len(learner.answers):,} answers.")
-        verdict = "You can stop" if search.can_stop else "Go on: it is not yet shown"
-        reason = ": it is likely that" if search.can_stop else " that"
-        say(f"{verdict}{reason} {recall:.0%} of them are found (p = {search.p_value:.2f}; the test needs under 0.05).")
+        say(search.advice)
         return
     estimate, show = learner.estimate(), learner.likelihood.show_error
     if math.isnan(estimate.error):

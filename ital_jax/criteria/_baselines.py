@@ -103,6 +103,13 @@ def power(criterion: Criterion, coldness: float = 1.0) -> Criterion:
 
     By name, this is "power-" before the other's name, as in "power-bald". See `baselines.power`.
 
+    Args:
+        criterion: The other criterion.
+        coldness: With 0 the draw is uniform, and as it grows the draw tends to the best rows.
+
+    Returns:
+        A criterion with no joint form.
+
     Raises:
         ValueError: If the criterion has no score.
     """

@@ -110,5 +110,8 @@ def of_samples(
         score: `(pool, target) -> scores`, where both are samples.
         joint: `(key, pool, target, n, where) -> indices`.
         **options: The other fields of `Criterion`.
+
+    Returns:
+        The criterion.
     """
     return Criterion(_OnSamples(score), _JointlyOnSamples(joint) if joint else None, **options)

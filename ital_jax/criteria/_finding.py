@@ -17,5 +17,12 @@ class _Promise:
 
 
 def finding(code: int) -> Criterion:
-    """The criterion that picks the rows likeliest to be of the class `code`. Its score is `Model.promise`."""
+    """The criterion that picks the rows likeliest to be of the class `code`. Its score is `Model.promise`.
+
+    Args:
+        code: The number by which the model knows the class.
+
+    Returns:
+        The criterion.
+    """
     return Criterion(_Promise(code), reads_samples=False, tasks=("classification",))

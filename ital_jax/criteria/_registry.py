@@ -17,12 +17,30 @@ _REGISTRY: dict[tuple[str, str], Criterion] = {}
 
 
 def register(name: str, criterion: Criterion) -> None:
-    """Let `Learner` and `loop.run` know a criterion by name. One name may have a criterion for each task."""
+    """Let `Learner` and `loop.run` know a criterion by name. One name may have a criterion for each task.
+
+    Args:
+        name: The name. An earlier criterion of that name and task is replaced.
+        criterion: The criterion.
+    """
     _REGISTRY.update({(name, task): criterion for task in criterion.tasks})
 
 
 def names(model: Model, task: str | None = None) -> list[str]:
-    """The names of the criteria that work with `model`, on `task` or on its default task."""
+    """The names of the criteria that work with `model`, on `task` or on its default task.
+
+    Args:
+        model: A `models.Model`.
+        task: The kind of label.
+
+    Returns:
+        The names.
+
+    Examples:
+        >>> from ital_jax import models
+        >>> {"ual", "ial", "badge"} <= set(names(models.resolve("gp")))
+        True
+    """
     general = [name for name, their_task in _REGISTRY if their_task == (task or model.tasks[0])]
     return list(dict.fromkeys([*general, *model.criteria, *model.batches]))
 
@@ -31,6 +49,17 @@ def resolve(criterion: Any, model: Model, task: str) -> Criterion:
     """The criterion for a name, a `Criterion`, or a function `(pool, target) -> scores` of samples.
 
     Where the model has a closed form of that name, it is used. "power-" before a name gives `power` batches.
+
+    Args:
+        criterion: The name, the value or the function.
+        model: A `models.Model`.
+        task: The kind of label.
+
+    Returns:
+        The criterion.
+
+    Raises:
+        ValueError: If the name is unknown, or the criterion does not suit the task.
     """
     if isinstance(criterion, Criterion):
         check_name("task for this criterion", task, criterion.tasks)

@@ -18,7 +18,17 @@ _PAUSES = (0, 1, 3)  # The seconds to wait before each attempt at a download.
 
 
 def load(name: str) -> Dataset:
-    """The data set in `$ITAL_DATA/<name>.npz`. One of `SOURCES` that is not there is downloaded, checked and stored."""
+    """The data set in `$ITAL_DATA/<name>.npz`. One of `SOURCES` that is not there is downloaded, checked and stored.
+
+    Args:
+        name: The set's name.
+
+    Returns:
+        Its training and test arrays.
+
+    Raises:
+        ValueError: If there is no such set, or its file is damaged. A download that fails raises an `OSError`.
+    """
     path = Path(os.environ.get("ITAL_DATA") or cache_folder() / "data").expanduser() / f"{name}.npz"
     if not path.exists():
         if name not in SOURCES:

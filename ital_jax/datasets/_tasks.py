@@ -13,7 +13,16 @@ from ital_jax.learner import IRRELEVANT
 
 
 class Task(NamedTuple):
-    """`answers` has the oracle's answer for each row of `pool`. `initial` are the rows that the thesis starts from."""
+    """A pool with known answers, a target, and a test set.
+
+    Attributes:
+        pool: The unlabelled examples.
+        answers: The oracle's answer for each row: a class, or `IRRELEVANT`.
+        target: Unlabelled examples of the data that matters.
+        x_test: More such examples, on which accuracy is measured.
+        y_test: Their classes.
+        initial: The rows that the thesis starts from.
+    """
 
     pool: np.ndarray
     answers: list
@@ -99,6 +108,23 @@ TASKS: dict[str, Callable[..., Task]] = {
 
 
 def task(name: str, seed: int = 0, **options: int) -> Task:
-    """One of `TASKS`. The seed draws its target and its initial rows; `target_size` is an option of every task."""
+    """A problem with known answers, for `simulate` or `sweeps.compare`.
+
+    Args:
+        name: One of `TASKS`.
+        seed: It draws the target and the initial rows.
+        **options: `target_size` is an option of every task.
+
+    Returns:
+        The task.
+
+    Raises:
+        ValueError: If the name is unknown, or as `load` does.
+
+    Examples:
+        >>> digits = task("digits")
+        >>> digits.pool.shape, digits.target.shape
+        ((1000, 8, 8, 1), (100, 8, 8, 1))
+    """
     check_name("data", name, TASKS)
     return TASKS[name](np.random.default_rng(seed), **options)

@@ -29,7 +29,16 @@ class PrioritySample(NamedTuple):
 
 
 def priority_sample(key: PRNGKeyArray, rates: Float[Any, "rows"], most: int) -> PrioritySample:
-    """Up to `most` rows, each drawn in proportion to its rate, which must be above 0."""
+    """Draw rows in proportion to their rates, in an order of which any first part is a sample.
+
+    Args:
+        key: The source of randomness.
+        rates: A number above 0 for each row.
+        most: The most rows to draw.
+
+    Returns:
+        The rows in order, with what gives their chances.
+    """
     uniform = jax.random.uniform(key, (len(rates),))
     xp = namespace(uniform, rates)
     rates = xp.asarray(rates)
@@ -86,6 +95,9 @@ def audited_mean(values: Values, whole: Values, chances: Values, level: float = 
         whole: 1 or 0 for each row of the sample.
         chances: The probability with which each row was in the sample.
         level: The probability of the interval.
+
+    Returns:
+        The estimate, with its interval.
     """
     xp = namespace(values, whole, chances)
     size = xp.maximum((whole / chances).sum(-1), 1e-9)

@@ -34,6 +34,9 @@ def error_rate(
         doubt: The model's chance of being wrong at each point of the target.
         weights: How much each of those points counts.
         level: The probability of the interval.
+
+    Returns:
+        The estimate, with its interval.
     """
     xp, count = namespace(left_out_doubt, wrong, doubt, weights), len(wrong)
 
@@ -66,7 +69,15 @@ def root_mean_square(
 ) -> Interval:
     """The RMSE on the target: the model's own variance there, scaled by how it has fared on left-out labels.
 
-    The arguments are those of `error_rate`, with variances for doubts and squared errors for `wrong`.
+    Args:
+        left_out_variance: For each label, the model's variance about it, without having seen it.
+        squared_error: Its squared error then.
+        variance: The model's variance at each point of the target.
+        weights: How much each of those points counts.
+        level: The probability of the interval.
+
+    Returns:
+        The estimate, with its interval.
     """
     xp, count = namespace(left_out_variance, squared_error, variance, weights), len(squared_error)
     ratios = squared_error / left_out_variance + 1e-12
@@ -86,5 +97,14 @@ def _unevenness(values: Float[Any, "values"]) -> Any:
 
 
 def gain_from(error: ArrayLike, labels: ArrayLike, more: ArrayLike = 50) -> Any:
-    """How far the error is likely to fall with `more` labels, if it goes on falling as a power of their number."""
+    """How far the error is likely to fall with `more` labels, if it goes on falling as a power of their number.
+
+    Args:
+        error: The error now.
+        labels: How many labels there are.
+        more: How many would be added.
+
+    Returns:
+        The fall, in the error's units.
+    """
     return error * (1 - (labels / (labels + more)) ** 0.33)

@@ -22,6 +22,14 @@ def deviations(level: float) -> float:
 def wilson(share: Any, count: Any, level: float = 0.95) -> Interval:
     """Wilson's interval for a share that was seen in `count` uniform draws.
 
+    Args:
+        share: The share that was seen.
+        count: How many draws there were.
+        level: The probability of the interval.
+
+    Returns:
+        The share, with its interval.
+
     Examples:
         >>> [round(float(end), 3) for end in wilson(0.9, 100)]
         [0.9, 0.826, 0.945]

@@ -27,6 +27,9 @@ def recall_p_value(found: Bool[Any, "labels"], size: int, recall: float = 0.95) 
         found: Whether each labelled row was of the class, in the order in which they were picked.
         size: The number of rows in the pool.
         recall: The share of the class that is wanted.
+
+    Returns:
+        The p-value. A search can stop when it is under 0.05.
     """
     xp, count = namespace(found), len(found)
     found = xp.asarray(found, bool)

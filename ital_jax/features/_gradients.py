@@ -21,7 +21,16 @@ def _pooling(length: int) -> Float[np.ndarray, "cells length"]:
 def gradient_histograms(
     images: Shaped[Array, "images height width ..."], low: float, high: float
 ) -> Float[Array, "images features"]:
-    """The roots of the histograms on a 6 × 6 grid, then each cell's mean colour. Pixels run from `low` to `high`."""
+    """The roots of the histograms on a 6 × 6 grid, and then each cell's mean colour.
+
+    Args:
+        images: Shaped `[images, height, width]`, perhaps with channels.
+        low: The value of black.
+        high: The value of white.
+
+    Returns:
+        A row of features for each image.
+    """
     rows, columns = _pooling(images.shape[1]), _pooling(images.shape[2])
     angles = np.linspace(0, 2 * np.pi, _DIRECTIONS, endpoint=False, dtype=np.float32)[:, None, None]
 

@@ -94,6 +94,12 @@ def neighbour_graph(points: Matrix) -> Graph:
 
     S is the normalised adjacency. Directions in which neighbours differ rarely change the class, so the metric shrinks
     them first.
+
+    Args:
+        points: Distinct points, which become the nodes.
+
+    Returns:
+        The graph.
     """
     differences = (points[:, None] - points[_neighbours(points, points)[0][:, 1:6]]).reshape(-1, points.shape[1])
     spreads, directions = np.linalg.eigh(differences.T @ differences)

@@ -27,6 +27,12 @@ def foreign_share(texts: list[str], vocabulary: Container[str]) -> float:
 def choose_text_model(texts: list[str]) -> str:
     """The English encoder's name, or the multilingual one's if over a fifth of a sample of the texts is not English.
 
+    Args:
+        texts: The pool's texts.
+
+    Returns:
+        A name that `text_model` takes.
+
     Raises:
         DownloadError: If the English encoder's vocabulary is not on this machine and cannot be downloaded.
     """

@@ -47,9 +47,16 @@ class Projection(NamedTuple):
 def project(
     pool: Shaped[Any, "points ..."], components: int | None = None, scaled: bool = False, used: Any = True
 ) -> Projection:
-    """Centre and scale each column, or all pixels alike, and keep at most `components` principal components.
+    """Learn to centre and scale each column, or all pixels alike.
 
-    With `scaled`, the columns keep their sizes relative to each other. `used` marks the columns that count.
+    Args:
+        pool: The rows from which the scales come.
+        components: The most principal components to keep. By default, all the columns stay.
+        scaled: Whether the columns keep their sizes relative to each other.
+        used: Marks the columns that count.
+
+    Returns:
+        A function from rows to features.
     """
     xp, rows = namespace(pool), np.sort(np.random.default_rng(0).permutation(len(pool))[:_SAMPLE])
     sample = xp.asarray(pool)[rows].reshape(len(rows), -1).astype(xp.result_type(pool.dtype, np.float32))
@@ -74,7 +81,14 @@ def typical_distance(points: Float[Any, "points features"]) -> Any:
 
 
 def column_units(sample: Float[Any, "points columns"]) -> Float[Any, "columns"]:
-    """The deviation without outliers; but for a column that is nearly always the same, a share of its range."""
+    """The deviation without outliers; but for a column that is nearly always the same, a share of its range.
+
+    Args:
+        sample: Some rows.
+
+    Returns:
+        A number above 0 for each column.
+    """
     xp = namespace(sample)
     low, median, high = xp.quantile(sample, np.array([0.005, 0.5, 0.995]), axis=0)
     rare, extent = (sample == median).mean(0) > 0.5, xp.ptp(sample, axis=0)
@@ -88,7 +102,15 @@ def column_units(sample: Float[Any, "points columns"]) -> Float[Any, "columns"]:
 
 
 def principal_axes(points: Float[Any, "points features"], components: int) -> Float[Any, "features components"]:
-    """The directions in which centred points vary most. With very many features, they are found by power iteration."""
+    """The directions in which centred points vary most. With very many features, they are found by power iteration.
+
+    Args:
+        points: Rows with a mean of 0.
+        components: How many directions to find.
+
+    Returns:
+        A column for each direction.
+    """
     xp, basis = namespace(points), None
     if points.shape[1] > 1024:
         basis = np.random.default_rng(0).standard_normal((points.shape[1], components + 24), np.float32)

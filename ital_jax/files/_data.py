@@ -12,7 +12,7 @@ from ital_jax.files._images import Pictures, read_pictures
 from ital_jax.files._labels import read_labels
 from ital_jax.files._tables import Dialect, read_cells
 from ital_jax.learner import Entry
-from ital_jax.tables import Schema, by_key, key, listed, tidy
+from ital_jax.tables import Schema, by_folded_name, folded, listed, tidy
 
 _WHO_COLUMNS = ("who", "annotator", "rater", "reviewer", "labeller", "labeler", "user")
 _FILE_COLUMNS = ("file", "filename", "file name", "file_name", "image", "path")
@@ -40,8 +40,8 @@ class Data(NamedTuple):
         """The columns of `cells` that name the rows."""
         if self.schema is None:
             return list(self.cells)
-        names = {key(column.name) for column in self.schema.columns if column.kind == "id"}
-        return [name for name in self.cells if key(name) in names]
+        names = {folded(column.name) for column in self.schema.columns if column.kind == "id"}
+        return [name for name in self.cells if folded(name) in names]
 
 
 def is_table(path: Path) -> bool:
@@ -94,8 +94,8 @@ def read_pool(
         needs_column: Whether a table without the column `label` is refused, or has no labels yet.
     """
     dialect = dialect or Dialect()
-    label_kind = next((kind for name, kind in (kinds or {}).items() if key(name) == key(label)), None)
-    kinds = {name: kind for name, kind in (kinds or {}).items() if key(name) != key(label)}
+    label_kind = next((kind for name, kind in (kinds or {}).items() if folded(name) == folded(label)), None)
+    kinds = {name: kind for name, kind in (kinds or {}).items() if folded(name) != folded(label)}
     if folders and (is_table(path) or not path.is_dir()):
         raise ValueError("--folder-labels is for a folder of pictures")
     if picture_model and (is_table(path) or not path.is_dir()):
@@ -118,7 +118,7 @@ def read_pool(
         raise ValueError(f"--labels is for arrays and pictures; {path} holds its own labels, in the column --label")
     notes: list[str] = []
     cells = read_cells(path, dialect, [label], notes)
-    if not needs_column and key(label) not in map(key, cells):
+    if not needs_column and folded(label) not in map(folded, cells):
         notes.append(
             f"{path} has no column {label!r}, so it holds no labels. If it does, name their column with --label."
         )
@@ -142,13 +142,13 @@ def _rows(path: Path, cells: pd.DataFrame) -> pd.DataFrame:
 
 
 def _label_column(path: Path, cells: pd.DataFrame, label: str) -> pd.Series:
-    columns = by_key(cells, str(path))
-    if key(label) not in columns:
+    columns = by_folded_name(cells, str(path))
+    if folded(label) not in columns:
         raise ValueError(
             f"{path} has no column {label!r}; its columns are {listed(cells, 30)}. "
             "Name the labels' column with --label, or add an empty one"
         )
-    return columns[key(label)]
+    return columns[folded(label)]
 
 
 def _folder_labels(path: Path, data: Data, kind: str | None, wanted: bool, hint: bool) -> dict[int, Hashable]:
@@ -166,7 +166,7 @@ def _match(path: Path, cells: pd.DataFrame, by_line: dict[int, Hashable], data: 
     def name_key(name: Any) -> str:
         return unicodedata.normalize("NFC", tidy(name)).replace("\\", "/").removeprefix("./")
 
-    columns, headers = by_key(cells, str(path)), _FILE_COLUMNS if data.pictures else ("row",)
+    columns, headers = by_folded_name(cells, str(path)), _FILE_COLUMNS if data.pictures else ("row",)
     names = next((columns[header] for header in headers if header in columns), None)
     if names is None:
         raise ValueError(f"{path} has no column {headers[0]!r}; its columns are {listed(cells, 30)}")

@@ -16,7 +16,7 @@ import pandas as pd
 from pyarrow import csv as arrow_csv
 
 from ital_jax.files._limits import MOST_BYTES, check_cells
-from ital_jax.tables import key
+from ital_jax.tables import folded
 
 _LARGE = 2**20  # bytes
 _HEAD = 200  # records from which the delimiter is worked out
@@ -45,7 +45,7 @@ def read_delimited(text: bytes, delimiter: str | None, wanted: Sequence[str], no
     if not text.strip():
         raise ValueError("it is empty")
     head = text[: 2**20].decode(errors="ignore")
-    delimiter = delimiter or max(",;\t|", key=lambda mark: _merit(_first_records(head, mark), set(map(key, wanted))))
+    delimiter = delimiter or max(",;\t|", key=lambda mark: _merit(_first_records(head, mark), set(map(folded, wanted))))
     delimiter = delimiter.replace("\\t", "\t")
     if len(delimiter) != 1:
         raise ValueError("--delimiter must be one character")
@@ -91,7 +91,7 @@ def _first_records(head: str, delimiter: str) -> list[list[str]]:
 def _merit(records: list[list[str]], wanted: set[str]) -> tuple[int, int]:
     """The right delimiter sets the wanted names apart, and splits the most records into one number of cells."""
     split = [record for record in records if len(record) > 1]
-    matches = (len(wanted.intersection(map(key, record))) for record in split[: _HEAD // 4])
+    matches = (len(wanted.intersection(map(folded, record))) for record in split[: _HEAD // 4])
     return max(matches, default=0), max(Counter(map(len, split)).values(), default=0)
 
 

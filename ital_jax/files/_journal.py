@@ -17,7 +17,7 @@ from filelock import FileLock
 from ital_jax.files._data import Data
 from ital_jax.files._row_keys import PictureKeys, TableKeys
 from ital_jax.learner import Answer, Audit, Entry, audit_from_json, audit_to_json, label_from_json, label_to_json
-from ital_jax.tables import key
+from ital_jax.tables import folded
 
 _HEADER = {"format": "ital answers", "version": 1}
 
@@ -25,7 +25,7 @@ _HEADER = {"format": "ital answers", "version": 1}
 def journal_path(pool: Path, label: str) -> Path:
     """Where the answers for one column of labels are kept, such as `pool.csv.species.ital.jsonl`."""
     pool = Path(os.path.abspath(pool))
-    name = re.sub(r"[^\w-]+", "_", key(label))
+    name = re.sub(r"[^\w-]+", "_", folded(label))
     return pool.with_name(f"{pool.name}.{name}.ital.jsonl")
 
 
@@ -126,7 +126,7 @@ class Journal:
         answers: dict[tuple[int, str | None], Hashable] = dict(self._given)
         keys, readers, lost = self._keys, {str(self._keys.columns): self._keys}, set[str]()
         order: dict[int, None] = {}  # the rows as they came up
-        spellings = {key(name): name for entry in given for name in _classes(entry.label)}
+        spellings = {folded(name): name for entry in given for name in _classes(entry.label)}
         audit: tuple[Audit, list[int | None]] | None = None
         for line, record in self._records():
             try:
@@ -202,5 +202,5 @@ def _classes(label: Hashable) -> list[str]:
 
 def _respelt(label: Hashable, spellings: dict[str, str]) -> Hashable:
     """The label with each class spelt as in the user's file, or else as it first was."""
-    names = [spellings.setdefault(key(name), name) for name in _classes(label)]
+    names = [spellings.setdefault(folded(name), name) for name in _classes(label)]
     return frozenset(names) if isinstance(label, frozenset) else names[0] if names else label

@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from ital_jax.learner import IRRELEVANT, SKIP, Answer
-from ital_jax.tables import MISSING, NumberFormat, Schema, as_text, key, listed, read_numbers, tidy
+from ital_jax.tables import MISSING, NumberFormat, Schema, as_text, folded, listed, read_numbers, tidy
 
 _BETWEEN = r"[;|]"  # the classes of a set
 _SPECIAL = {answer.value: answer for answer in (IRRELEVANT, SKIP)}
@@ -22,7 +22,7 @@ def read_labels(
     """The answers by line. `kind` is "number", "category", "set", or None if the user has not said which they are."""
     size, cells = len(cells), cells[as_text(cells) != ""]
     codes, spellings = pd.factorize(as_text(cells))
-    keys = pd.Series(np.array([*map(key, spellings)], object)[codes], cells.index, object)
+    keys = pd.Series(np.array([*map(folded, spellings)], object)[codes], cells.index, object)
     special = keys[keys.isin(_SPECIAL)].map(_SPECIAL.get).to_dict()
     cells, keys = cells.drop(list(special)), keys.drop(list(special))
     if kind == "number":
@@ -65,15 +65,15 @@ def _refuse_measurements(path: Path, cells: pd.Series) -> None:
 
 def _classes(cells: pd.Series, keys: pd.Series) -> dict[int, Hashable]:
     """Spellings that differ in case or spaces are one class, named by the commonest."""
-    names = {key(spelling): tidy(spelling) for spelling in as_text(cells).value_counts().index[::-1]}
+    names = {folded(spelling): tidy(spelling) for spelling in as_text(cells).value_counts().index[::-1]}
     return keys.map(names).to_dict()
 
 
 def _sets(cells: pd.Series) -> dict[int, Hashable]:
     """Cells such as `billing;refund`, or `none` for the empty set."""
     parts = as_text(cells).str.split(_BETWEEN, regex=True).explode().str.strip()
-    parts = parts[~parts.map(key).isin(["", "none"])]
-    names = _classes(parts.reset_index(drop=True), parts.map(key).reset_index(drop=True))
+    parts = parts[~parts.map(folded).isin(["", "none"])]
+    names = _classes(parts.reset_index(drop=True), parts.map(folded).reset_index(drop=True))
     sets = pd.Series(list(names.values()), parts.index, object).groupby(level=0).agg(frozenset).to_dict()
     return {line: sets.get(line, frozenset()) for line in cells.index.tolist()}
 
@@ -98,9 +98,9 @@ def describe_classes(labels: list[Hashable]) -> list[str]:
     doubts, words = [], {name: name for name in _SPECIAL}
     for name, count in counts[:1000]:
         # Classes such as "grade 1" and "grade 2", or "valid" and "invalid", are meant to differ.
-        word = re.sub(r"\d+", "", key(name))
+        word = re.sub(r"\d+", "", folded(name))
         near = [words[w] for w in difflib.get_close_matches(word, words, 1, 0.8) if w != word and not _negates(w, word)]
-        if key(name) in MISSING:
+        if folded(name) in MISSING:
             doubts.append(f"{name!r} counts as a class; for no answer, empty the cell or type skip")
         elif near and (near[0] in _SPECIAL or count <= max(dict(counts)[near[0]] / 4, 1)):
             doubts.append(f"is {name!r} meant to be {near[0]!r}?")

@@ -9,7 +9,7 @@ from collections.abc import Collection
 import numpy as np
 import pandas as pd
 
-from ital_jax.tables import MISSING, NumberFormat, as_text, key, listed, read_numbers, tidy
+from ital_jax.tables import MISSING, NumberFormat, as_text, folded, listed, read_numbers, tidy
 
 _HEAD = 200  # lines among which the header is looked for, and that show what the rows are like
 _TOTAL = re.compile(r"((grand |sub)?totals?|sum|summe|gesamt|totale|totaal|итого|合计|合計):?")
@@ -21,8 +21,8 @@ def find_header(grid: pd.DataFrame, wanted: Collection[str]) -> tuple[int, int]:
 
     It is the first full line with the most of them. Where a merged cell repeats a name, it is the fuller line.
     """
-    names = {line: [name for name in map(key, row) if name] for line, *row in grid.head(_HEAD).itertuples()}
-    widest, wanted = max(map(len, names.values()), default=0), set(map(key, wanted))
+    names = {line: [name for name in map(folded, row) if name] for line, *row in grid.head(_HEAD).itertuples()}
+    widest, wanted = max(map(len, names.values()), default=0), set(map(folded, wanted))
     found = {line: len(wanted & set(row)) for line, row in names.items() if 2 * len(row) > min(widest, 6)}
     line = max(found, key=found.__getitem__, default=0)
     while found.get(line + 1) == found.get(line) != 0 and len(names[line + 1]) > len(names[line]):
@@ -80,14 +80,14 @@ def _is_number(table: pd.DataFrame) -> pd.DataFrame:
 
 def _continues_header(body: pd.DataFrame) -> bool:
     """Whether the first line holds units or more names: it has no number, but words above two columns of numbers."""
-    first = body.iloc[0].dropna().map(key) if len(body) > 3 else pd.Series()
+    first = body.iloc[0].dropna().map(folded) if len(body) > 3 else pd.Series()
     words = first[~first.isin(MISSING | {"unknown", "missing", "none"})]
     if len(words) < 2 or _is_number(words.to_frame()).any().any():
         return False
     below = body.iloc[1:_HEAD][words.index]
-    over_numbers = (_is_number(below) | below.map(key).isin(MISSING)).all() & below.notna().any()
+    over_numbers = (_is_number(below) | below.map(folded).isin(MISSING)).all() & below.notna().any()
     # A row of data would also have a name in its first cell, or a category that other rows share.
-    like_data = pd.notna(body.iat[0, 0]) or below.map(key).eq(words).any().any()
+    like_data = pd.notna(body.iat[0, 0]) or below.map(folded).eq(words).any().any()
     return over_numbers.sum() >= 2 and (over_numbers.all() or not like_data)
 
 
@@ -95,7 +95,7 @@ def _remarks(body: pd.DataFrame) -> list[int]:
     """The lines of totals at the end, and the remarks that stand alone on a line while the rows are much fuller."""
     counts = body.notna().to_numpy().sum(1)
     alone = body[(counts == 1) & body.iloc[:, 0].notna()] if len(body) and np.median(counts) >= 3 else body[:0]
-    lines = [line for line, cell in alone.iloc[:, 0].items() if _REMARK.fullmatch(key(cell))]
+    lines = [line for line, cell in alone.iloc[:, 0].items() if _REMARK.fullmatch(folded(cell))]
     rest = body[~body.index.isin(lines)]
     while len(rest) > 2 and _is_total(rest):
         lines.append(rest.index[-1])
@@ -106,7 +106,7 @@ def _remarks(body: pd.DataFrame) -> list[int]:
 def _is_total(body: pd.DataFrame) -> bool:
     """Whether the last line says "Total" and has only numbers: sums, or where a row would have some text too."""
     last = body.iloc[-1].dropna()
-    named = last.map(lambda cell: bool(_TOTAL.fullmatch(key(cell))))
+    named = last.map(lambda cell: bool(_TOTAL.fullmatch(folded(cell))))
     if named.sum() != 1 or len(last) < 2 or not _is_number(last[~named].to_frame()).all().all():
         return False
     for place in last.index[~named]:

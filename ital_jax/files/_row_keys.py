@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from ital_jax.files._data import Data
-from ital_jax.tables import Column, as_text, by_key, key, read_values
+from ital_jax.tables import Column, as_text, by_folded_name, folded, read_values
 
 Key = dict[str, Any]
 
@@ -58,8 +58,8 @@ class TableKeys:
         """A hash of the columns that `columns` leaves out, such as a running number. It tells equal rows apart."""
         if self._data.schema is None:
             return None
-        others = by_key(self._data.points, "the pool")
-        names = sorted(others.keys() - set(map(key, self.columns)))
+        others = by_folded_name(self._data.points, "the pool")
+        names = sorted(others.keys() - set(map(folded, self.columns)))
         hashes = np.zeros(len(self._data.cells), np.uint64)
         for name in names:
             hashes = _mixed(hashes, _text_bits(others[name]), as_bits=True)
@@ -72,8 +72,8 @@ class TableKeys:
 
     @cached_property
     def _ids(self) -> pd.Index | None:
-        given = by_key(self._data.cells, "the pool")
-        names = [key(name) for name, kind in self.columns.items() if kind == "id" and key(name) in given]
+        given = by_folded_name(self._data.cells, "the pool")
+        names = [folded(name) for name, kind in self.columns.items() if kind == "id" and folded(name) in given]
         return next((ids for name in names if (ids := pd.Index(as_text(given[name]))).is_unique), None)
 
     @cached_property
@@ -83,8 +83,11 @@ class TableKeys:
             for start in range(0, len(hashes), 4096):
                 hashes[start : start + 4096] = _mixed(hashes[start : start + 4096], data.points[start : start + 4096])
             return hashes
-        given, now = by_key(data.cells, "the pool"), {key(column.name): column for column in data.schema.columns}
-        for name, kind in sorted((key(name), kind) for name, kind in self.columns.items()):
+        given, now = (
+            by_folded_name(data.cells, "the pool"),
+            {folded(column.name): column for column in data.schema.columns},
+        )
+        for name, kind in sorted((folded(name), kind) for name, kind in self.columns.items()):
             if name in given and kind in ("number", "date", "vector"):
                 column = now[name] if name in now and now[name].kind == kind else Column(name, kind, length=1)
                 hashes = _mixed(hashes, read_values(column, given[name]))
@@ -96,7 +99,7 @@ class TableKeys:
 def _text_bits(cells: pd.Series) -> np.ndarray:
     """64 bits for each cell, whatever its case and spacing."""
     codes, distinct = pd.factorize(as_text(cells))
-    digests = b"".join(hashlib.blake2b(key(text).encode(), digest_size=8).digest() for text in distinct.tolist())
+    digests = b"".join(hashlib.blake2b(folded(text).encode(), digest_size=8).digest() for text in distinct.tolist())
     return np.frombuffer(digests, "<u8")[codes]
 
 

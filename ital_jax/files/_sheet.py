@@ -8,7 +8,7 @@ import pandas as pd
 from ital_jax.files._data import Data
 from ital_jax.files._labels import label_text
 from ital_jax.learner import IRRELEVANT, SKIP, Learner
-from ital_jax.tables import key
+from ital_jax.tables import folded
 
 _SHOWN = 8  # columns by which a person recognises a row
 
@@ -41,7 +41,7 @@ def finished_sheet(learner: Learner, data: Data, label: str, is_pool: bool) -> p
     ours = {"source": pd.Series(source).mask(pd.isna(labels)), **results}
     cells = data.cells.reset_index(drop=True) if len(data.cells.columns) else pd.DataFrame({"row": range(len(labels))})
     # Another table's own labels, if it has any, stay as they are.
-    own = next((name for name in cells if key(name) == key(label)), None)
+    own = next((name for name in cells if folded(name) == folded(label)), None)
     cells = cells.assign(
         **{label if own is None else own if is_pool else "prediction": pd.Series(labels).infer_objects()}
     )

@@ -14,7 +14,7 @@ from python_calamine import CalamineError
 from ital_jax.files import _records, _workbooks
 from ital_jax.files._delimited import read_delimited, read_text
 from ital_jax.files._layout import find_header, find_table
-from ital_jax.tables import by_key, key, listed
+from ital_jax.tables import by_folded_name, folded, listed
 
 _DAMAGED = (
     ValueError,
@@ -65,7 +65,7 @@ def read_cells(path: Path, dialect: Dialect, wanted: Sequence[str], notes: list[
         raise ValueError(f"{path} is not {dialect.encoding} text; check --encoding") from None
     except _DAMAGED as error:
         raise ValueError(f"cannot read {path}: {error}") from None
-    by_key(table, str(path))
+    by_folded_name(table, str(path))
     notes += [f"{path}: {note}" for note in found]
     return table.rename(columns=str).rename_axis("line")
 
@@ -74,7 +74,7 @@ def _read_workbook(path: Path, sheet: str | None, wanted: Sequence[str], notes: 
     """The sheet of that name, or else the first visible one that has the wanted columns."""
     visible, hidden = _workbooks.sheet_names(path)
     names = listed([*map(repr, visible), *(f"{name!r} (hidden)" for name in hidden)], 12)
-    named = [name for name in visible + hidden if sheet and key(name) == key(sheet)]
+    named = [name for name in visible + hidden if sheet and folded(name) == folded(sheet)]
     if sheet and not named and len(visible) > 1:
         raise ValueError(f"it has no sheet {sheet!r}; give --sheet one of {names}")
     if sheet and not named:  # Of the pool's and the target's workbooks, only one may have several sheets.

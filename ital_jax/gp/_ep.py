@@ -96,8 +96,25 @@ def fit(kernel: Kernel, x: Points, y: Labels, *, where: Mask | None = None, site
     To add labels without recompiling, pad `x` and `y`, mark the real rows in `where`, and pass the last posterior's
     `sites` to start from.
 
+    Args:
+        kernel: The prior's covariance, such as `gp.rbf()`, or a function of two points.
+        x: The labelled points, shaped `[labels, features]`.
+        y: Their labels, each 0 or 1.
+        where: The real rows of `x`. The others are padding.
+        sites: Those of an earlier posterior, from which EP starts.
+
+    Returns:
+        The posterior. Its `converged` says whether EP settled.
+
     Raises:
         ValueError: A label is not 0 or 1. Traced labels cannot be seen, and there any above 0 counts as 1.
+
+    Examples:
+        >>> import jax.numpy as jnp
+        >>> from ital_jax import gp
+        >>> posterior = gp.fit(gp.rbf(), jnp.array([[-1.0], [1.0]]), jnp.array([0, 1]))
+        >>> bool(posterior.converged), (gp.predict(posterior, jnp.array([[-1.0], [2.0]])) > 0.5).tolist()
+        (True, [False, True])
     """
     x, signs = training_set(x, y, where)
     check_shape("y", y, (len(x),))

@@ -51,6 +51,16 @@ def learn_kernel(
 
     Several latent functions share it if `y` has a row for each; `used` then marks the rows that count.
 
+    Args:
+        kernel: The prior's covariance, such as `gp.rbf()`, or a function of two points.
+        x: The labelled points, shaped `[labels, features]`.
+        y: Their labels, each 0 or 1.
+        where: The real rows of `x`. The others are padding.
+        used: The latents that count. By default, all.
+
+    Returns:
+        A kernel of the same form, with other scales.
+
     Raises:
         ValueError: A label is not 0 or 1, as in `fit`.
     """

@@ -32,6 +32,20 @@ def ial(
     """IAL (4.17): the normaliser now, minus the worse entry of `ial_normalizer`.
 
     The worst label often raises the normaliser, so scores can be negative: rank by them, and do not weight them.
+
+    Args:
+        posterior: What `fit` returns.
+        pool: The candidates, shaped `[candidates, features]`.
+        target: The points whose predictions matter.
+        reduction: Over the target: "mean" (4.6), "mean_log" (4.7) or "max" (the slides).
+        estimate: "ep" for Algorithm 2's mean, or "map" for the mode (4.18).
+        sweeps: How many sweeps of two-site EP to make.
+
+    Returns:
+        One score for each candidate.
+
+    Raises:
+        ValueError: If the target is empty, or the features do not match.
     """
     table = ial_normalizer(posterior, pool, target, reduction=reduction, estimate=estimate, sweeps=sweeps)
     return normalizer_now(posterior, target, reduction, estimate) - table.max(1)
@@ -109,9 +123,18 @@ def ial_normalizer(
     """Algorithm 2's table S over K: the target's pNML normaliser if a candidate had the label 0 or 1.
 
     Args:
+        posterior: What `fit` returns.
+        pool: The candidates, shaped `[candidates, features]`.
+        target: The points whose predictions matter.
         reduction: Over the target: "mean" (4.6), "mean_log" (4.7) or "max" (the slides).
         estimate: "ep" for Algorithm 2's mean, or "map" for the mode (4.18).
         sweeps: Of two-site EP. Three are within 1e-4 of convergence while the posterior variance is below about 10.
+
+    Returns:
+        A row for each candidate, and a column for each of its two labels.
+
+    Raises:
+        ValueError: If the target is empty, or the features do not match.
     """
 
     def block(x: Marginals, u: Marginals, covariance: Array) -> Array:

@@ -16,13 +16,44 @@ _WIDTH = math.pi * math.log(2) / 2  # C² of (2.38)
 
 @jit()
 def bald(posterior: Posterior, pool: Points) -> Scores:
-    """BALD (2.39): H[E Φ(f)] − E H[Φ(f)], with its approximation corrected by quadrature."""
+    """BALD (2.39): H[E Φ(f)] − E H[Φ(f)], with its approximation corrected by quadrature.
+
+    Args:
+        posterior: What `fit` returns.
+        pool: The candidates, shaped `[candidates, features]`.
+
+    Returns:
+        One score for each candidate, in nats.
+
+    Raises:
+        ValueError: If the points do not have the features of the labelled ones.
+
+    Examples:
+        A point far from the labels says more about the function than a labelled one does:
+
+        >>> import jax.numpy as jnp
+        >>> from ital_jax import gp
+        >>> posterior = gp.fit(gp.rbf(), jnp.array([[-1.0], [1.0]]), jnp.array([0, 1]))
+        >>> int(gp.bald(posterior, jnp.array([[1.0], [5.0]])).argmax())
+        1
+    """
     return map_points(lambda at: jnp.maximum(binary_entropy(at.z) - _expected_entropy(at), 0), posterior, pool)
 
 
 @jit()
 def entropy(posterior: Posterior, pool: Points) -> Scores:
-    """Maximum uncertainty (2.36): the entropy of the predicted label."""
+    """Maximum uncertainty (2.36): the entropy of the predicted label.
+
+    Args:
+        posterior: What `fit` returns.
+        pool: The candidates, shaped `[candidates, features]`.
+
+    Returns:
+        One score for each candidate, in nats.
+
+    Raises:
+        ValueError: If the points do not have the features of the labelled ones.
+    """
     return map_points(lambda at: binary_entropy(at.z), posterior, pool)
 
 

@@ -263,19 +263,52 @@ class Product(_Combined):
 
 
 def rbf(lengthscale: ArrayLike = 1.0, variance: ArrayLike = 1.0) -> Kernel:
-    """variance · exp(−|x − x'|² / (2 lengthscale²))."""
+    """variance · exp(−|x − x'|² / (2 lengthscale²)).
+
+    Args:
+        lengthscale: One number, or one for each feature.
+        variance: The prior variance of the function.
+
+    Returns:
+        The kernel.
+
+    Examples:
+        >>> round(float(rbf(2.0)(jnp.array([[0.0]]), jnp.array([[2.0]]))[0, 0]), 3)  # exp(−½)
+        0.607
+    """
     return matern(lengthscale, variance, math.inf)
 
 
 def matern(lengthscale: ArrayLike = 1.0, variance: ArrayLike = 1.0, smoothness: float = 2.5) -> Kernel:
-    """The Matérn kernel with ν = `smoothness`, which is 0.5, 1.5, 2.5 or infinite."""
+    """The Matérn kernel with ν = `smoothness`, which is 0.5, 1.5, 2.5 or infinite.
+
+    Args:
+        lengthscale: One number, or one for each feature.
+        variance: The prior variance of the function.
+        smoothness: ν. The functions are rougher the smaller it is.
+
+    Returns:
+        The kernel.
+
+    Raises:
+        ValueError: If `smoothness` is none of those four.
+    """
     if smoothness not in (0.5, 1.5, 2.5, math.inf):
         raise ValueError(f"smoothness must be 0.5, 1.5, 2.5 or inf, not {smoothness}")
     return Stationary(_leaf(lengthscale), variance, smoothness)
 
 
 def linear(lengthscale: ArrayLike = 1.0, variance: ArrayLike = 1.0, bias: ArrayLike = 0.0) -> Kernel:
-    """variance · (x · x' / lengthscale² + bias²)."""
+    """variance · (x · x' / lengthscale² + bias²).
+
+    Args:
+        lengthscale: One number, or one for each feature.
+        variance: The prior variance of each slope.
+        bias: The constant feature, which gives an intercept.
+
+    Returns:
+        The kernel.
+    """
     return Linear(_leaf(lengthscale), variance, bias)
 
 
@@ -284,8 +317,11 @@ def kernel(function: Callable[..., ArrayLike], *params: PyTree) -> Kernel:
 
     Args:
         function: Written in JAX, and positive semi-definite. It returns one number.
-        params: The hyperparameters. Learning multiplies the floating-point ones by positive factors, and leaves
+        *params: The hyperparameters. Learning multiplies the floating-point ones by positive factors, and leaves
             integers as they are.
+
+    Returns:
+        The kernel.
 
     Raises:
         ValueError: `function` cannot be called.
@@ -301,7 +337,17 @@ def kernel(function: Callable[..., ArrayLike], *params: PyTree) -> Kernel:
 
 
 def as_kernel(value: KernelLike) -> Kernel:
-    """`value` if it is a kernel, and otherwise `kernel(value)`."""
+    """`value` if it is a kernel, and otherwise `kernel(value)`.
+
+    Args:
+        value: A kernel, or a function of two points.
+
+    Returns:
+        A kernel.
+
+    Raises:
+        ValueError: If it is neither.
+    """
     return value if isinstance(value, Kernel) else kernel(value)
 
 

@@ -22,7 +22,12 @@ _BLOCK = 2**17  # (candidate, target point) or (candidate, label) pairs held at 
 class Posterior(NamedTuple):
     """With k = kernel(·, x): the mean is k · weights, and the covariance is the prior's minus k rootᵀ signs root kᵀ.
 
-    The last three fields are EP's: its sites, its log marginal likelihood, and whether it converged.
+    Attributes:
+        kernel: The prior's covariance.
+        x: The labelled points.
+        sites: EP's sites, from which a later fit can start.
+        log_marginal: EP's log marginal likelihood.
+        converged: Whether EP settled.
     """
 
     kernel: Kernel
@@ -91,25 +96,70 @@ def map_pairs(function: Callable[..., Any], posterior: Posterior, pool: Points, 
 
 @jit()
 def latent(posterior: Posterior, x: Points) -> tuple[Float[Array, "points"], Float[Array, "points"]]:
-    """The mean and variance of f(x)."""
+    """The mean and variance of f(x).
+
+    Args:
+        posterior: What `fit` returns.
+        x: The points, shaped `[points, features]`.
+
+    Returns:
+        Two arrays, with a value for each point.
+
+    Raises:
+        ValueError: If the points do not have the features of the labelled ones.
+    """
     return map_points(lambda at: (at.mean, at.variance), posterior, x)
 
 
 @jit()
 def covariance(posterior: Posterior, a: Points, b: Points) -> Float[Array, "a b"]:
-    """The covariance of f(a) and f(b)."""
+    """The covariance of f(a) and f(b).
+
+    Args:
+        posterior: What `fit` returns.
+        a: Some points.
+        b: Some more.
+
+    Returns:
+        A row for each of `a`, and a column for each of `b`.
+
+    Raises:
+        ValueError: If the points do not have the features of the labelled ones.
+    """
     return cross(posterior, marginals(posterior, a), marginals(posterior, b))
 
 
 @jit()
 def predict(posterior: Posterior, x: Points) -> Float[Array, "points"]:
-    """P(y = 1) = Φ(mean / √(1 + variance)) (2.36)."""
+    """P(y = 1) = Φ(mean / √(1 + variance)) (2.36).
+
+    Args:
+        posterior: What `fit` returns.
+        x: The points, shaped `[points, features]`.
+
+    Returns:
+        A probability for each point.
+
+    Raises:
+        ValueError: If the points do not have the features of the labelled ones.
+    """
     return map_points(lambda at: cdf(at.z), posterior, x)
 
 
 @jit()
 def log_probs(posterior: Posterior, x: Points) -> Float[Array, "points 2"]:
-    """log P(y = 0) and log P(y = 1)."""
+    """log P(y = 0) and log P(y = 1).
+
+    Args:
+        posterior: What `fit` returns.
+        x: The points, shaped `[points, features]`.
+
+    Returns:
+        A row of two for each point.
+
+    Raises:
+        ValueError: If the points do not have the features of the labelled ones.
+    """
     return map_points(lambda at: both_labels(at.z), posterior, x)
 
 

@@ -61,9 +61,16 @@ def latent_samples(
     """`n` draws of f(x). The same key gives the same functions for any `x`.
 
     Args:
+        key: The source of randomness.
+        posterior: What `fit` returns.
+        x: The points, shaped `[points, features]`.
+        n: How many functions to draw.
         features: How many random features approximate the prior.
-        basis: Only for a kernel that is a user's function. Its draws have the right means and variances everywhere,
-            and the right covariances with the labelled points and with these. Pass the target, in every call.
+        basis: Only for a kernel that is a user's function. Its draws have the right means and variances everywhere, and
+            the right covariances with the labelled points and with these. Pass the target, in every call.
+
+    Returns:
+        A row for each function.
     """
     prior_key, noise_key = jax.random.split(key)
     signed = posterior.signs[:, None] * posterior.root
@@ -80,5 +87,24 @@ def latent_samples(
 def samples(
     key: PRNGKeyArray, posterior: Posterior, x: Points, n: int, *, features: int = 1024, basis: Points | None = None
 ) -> Float[Array, "n points 2"]:
-    """The labels' log-probabilities under `latent_samples`."""
+    """The labels' log-probabilities under `latent_samples`.
+
+    Args:
+        key: The source of randomness.
+        posterior: What `fit` returns.
+        x: The points, shaped `[points, features]`.
+        n: How many functions to draw.
+        features: How many random features approximate the prior.
+        basis: Only for a kernel that is a user's function; see `gp.latent_samples`.
+
+    Returns:
+        Samples as `scores` takes them.
+
+    Examples:
+        >>> import jax, jax.numpy as jnp
+        >>> from ital_jax import gp
+        >>> posterior = gp.fit(gp.rbf(), jnp.array([[-1.0], [1.0]]), jnp.array([0, 1]))
+        >>> gp.samples(jax.random.key(0), posterior, jnp.zeros((5, 1)), 20).shape
+        (20, 5, 2)
+    """
     return both_labels(latent_samples(key, posterior, x, n, features=features, basis=basis))

@@ -18,7 +18,29 @@ from ital_jax.gp._probit import cdf, density
 
 @jit()
 def ual(posterior: Posterior, pool: Points, target: Points) -> Scores:
-    """UAL (2.41): the mean over the target of I(y_x; y_u), exactly and with no refit."""
+    """UAL (2.41): the mean over the target of I(y_x; y_u), exactly and with no refit.
+
+    Args:
+        posterior: What `fit` returns.
+        pool: The candidates, shaped `[candidates, features]`.
+        target: The points whose predictions matter.
+
+    Returns:
+        One score for each candidate, in nats.
+
+    Raises:
+        ValueError: If the target is empty, or the features do not match.
+
+    Examples:
+        Both candidates are far from any label, but only the second says something of the target:
+
+        >>> import jax.numpy as jnp
+        >>> from ital_jax import gp
+        >>> posterior = gp.fit(gp.rbf(), jnp.array([[-1.0], [1.0]]), jnp.array([0, 1]))
+        >>> pool, target = jnp.array([[-4.0], [4.0]]), jnp.array([[4.2]])
+        >>> int(gp.ual(posterior, pool, target).argmax())
+        1
+    """
 
     def block(x: Marginals, u: Marginals, covariance: Array) -> Scores:
         correlation = covariance * lax.rsqrt(1 + u.variance)[:, None] * lax.rsqrt(1 + x.variance)

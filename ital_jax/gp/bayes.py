@@ -49,7 +49,19 @@ def _cholesky(kernel: Kernel, x: Points, where: Mask) -> Gram:
 def model(
     kernel: Kernel, x: Points, y: Labels, where: Mask | None = None, used: Array | None = None, learn: bool = True
 ) -> None:
-    """(2.32), with log-normal priors centred on the scales of `kernel` if `learn`."""
+    """(2.32), with log-normal priors centred on the scales of `kernel` if `learn`.
+
+    Args:
+        kernel: The prior's covariance, such as `gp.rbf()`, or a function of two points.
+        x: The labelled points, shaped `[labels, features]`.
+        y: Their labels, each 0 or 1; or a row of such labels for each latent.
+        where: The real rows of `x`. The others are padding.
+        used: The latents that count. By default, all.
+        learn: Whether the kernel's scales are uncertain too.
+
+    Raises:
+        ValueError: If a label is not 0 or 1.
+    """
     x, signs = training_set(x, y, where)
     if learn and kernel.count_hyperparameters():
         scales = numpyro.sample("scales", dist.Normal(jnp.zeros(kernel.count_hyperparameters(), x.dtype)).to_event())
@@ -81,7 +93,25 @@ def nuts(
     draws: int = 1000,
     warmup: int = 300,
 ) -> Draws:
-    """Draws from `model` by one chain of NUTS."""
+    """Draws from `model` by one chain of NUTS.
+
+    Args:
+        key: The source of randomness.
+        kernel: The prior's covariance, such as `gp.rbf()`, or a function of two points.
+        x: The labelled points, shaped `[labels, features]`.
+        y: Their labels, each 0 or 1; or a row of such labels for each latent.
+        where: The real rows of `x`. The others are padding.
+        used: The latents that count. By default, all.
+        learn: Whether the kernel's scales are uncertain too.
+        draws: How many draws to keep.
+        warmup: The steps that adapt the sampler, and are not kept.
+
+    Returns:
+        The draws.
+
+    Raises:
+        ValueError: If a label is not 0 or 1.
+    """
     chain = MCMC(NUTS(model, init_strategy=init_to_median), num_warmup=warmup, num_samples=draws, progress_bar=False)
     with jax.default_matmul_precision("highest"):
         chain.run(key, kernel, x, y, where, used, learn)
@@ -103,7 +133,25 @@ def svi(
     draws: int = 1000,
     steps: int = 1000,
 ) -> Draws:
-    """Draws from a full-rank Gaussian guide, fitted to `model` by SVI."""
+    """Draws from a full-rank Gaussian guide, fitted to `model` by SVI.
+
+    Args:
+        key: The source of randomness.
+        kernel: The prior's covariance, such as `gp.rbf()`, or a function of two points.
+        x: The labelled points, shaped `[labels, features]`.
+        y: Their labels, each 0 or 1; or a row of such labels for each latent.
+        where: The real rows of `x`. The others are padding.
+        used: The latents that count. By default, all.
+        learn: Whether the kernel's scales are uncertain too.
+        draws: How many draws to keep.
+        steps: The steps of Adam that fit the guide.
+
+    Returns:
+        The draws.
+
+    Raises:
+        ValueError: If a label is not 0 or 1.
+    """
     fit_key, draw_key = jax.random.split(key)
     guide = AutoMultivariateNormal(model, init_loc_fn=init_to_median, init_scale=0.3)
     optimizer = numpyro.optim.Adam(lambda step: 0.03 * (1 - step / steps) ** 2)
@@ -115,7 +163,14 @@ def svi(
 
 @jit()
 def gaussian(draws: Draws) -> Posterior:
-    """The Gaussian with the moments of the whitened draws, under the mean log-hyperparameters."""
+    """The Gaussian with the moments of the whitened draws, under the mean log-hyperparameters.
+
+    Args:
+        draws: What `nuts` or `svi` returns.
+
+    Returns:
+        A posterior that the closed forms of `gp` take.
+    """
     if draws.whitened.ndim == 3:
         return jax.vmap(lambda whitened: gaussian(draws._replace(whitened=whitened)), 1)(draws.whitened)
     kernel = draws.kernel.rescaled(draws.scales.mean(0))
@@ -134,6 +189,17 @@ def latent_samples(
     """f(x) under `n` evenly spaced draws, each with its own hyperparameters. One key gives one set of functions.
 
     `features` and `basis` are as in `gp.latent_samples`.
+
+    Args:
+        key: The source of randomness.
+        draws: What `nuts` or `svi` returns.
+        x: The points, shaped `[points, features]`.
+        n: How many functions to draw.
+        features: How many random features approximate the prior.
+        basis: Only for a kernel that is a user's function; see `gp.latent_samples`.
+
+    Returns:
+        A row for each function.
     """
     labels, x, basis = len(draws.x), as_points(draws.x, x), with_basis(draws.x, basis)
 
@@ -152,5 +218,16 @@ def latent_samples(
 def samples(
     key: PRNGKeyArray, draws: Draws, x: Points, n: int, *, basis: Points | None = None
 ) -> Float[Array, "*latents n points 2"]:
-    """The labels' log-probabilities under `latent_samples`, in the form that `scores` takes."""
+    """The labels' log-probabilities under `latent_samples`, in the form that `scores` takes.
+
+    Args:
+        key: The source of randomness.
+        draws: What `nuts` or `svi` returns.
+        x: The points, shaped `[points, features]`.
+        n: How many functions to draw.
+        basis: Only for a kernel that is a user's function; see `gp.latent_samples`.
+
+    Returns:
+        Log-probabilities of both labels, for each function and point.
+    """
     return both_labels(latent_samples(key, draws, x, n, basis=basis))

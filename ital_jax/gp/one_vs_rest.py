@@ -31,18 +31,47 @@ def fit(
     where: _ep.Mask | None = None,
     sites: Float[Array, "classes 2 labels"] | None = None,
 ) -> Posterior:
-    """`gp.fit` for each class, given labels from 0 to `classes` − 1."""
+    """`gp.fit` for each class, given labels from 0 to `classes` − 1.
+
+    Args:
+        kernel: The prior's covariance, such as `gp.rbf()`, or a function of two points.
+        x: The labelled points, shaped `[labels, features]`.
+        y: Their classes.
+        classes: How many classes there are.
+        where: The real rows of `x`. The others are padding.
+        sites: Those of an earlier posterior, from which EP starts.
+
+    Returns:
+        The latents' posteriors, stacked.
+    """
     return lax.map(lambda one: _ep.fit(kernel, x, y == one[0], where=where, sites=one[1]), (jnp.arange(classes), sites))
 
 
 def normalize(log_positive: Float[Array, "classes ..."], used: Used = None) -> Float[Array, "... classes"]:
-    """Log-probabilities in proportion to each latent's probability of a positive label."""
+    """Log-probabilities in proportion to each latent's probability of a positive label.
+
+    Args:
+        log_positive: Each latent's log-probability of the label 1, with the latents first.
+        used: The latents that count. By default, all.
+
+    Returns:
+        The same values, normalised, with the classes last.
+    """
     return jax.nn.log_softmax(jnp.moveaxis(log_positive, 0, -1), where=used)
 
 
 @jit()
 def log_probs(posteriors: Posterior, x: Points, *, used: Used = None) -> Float[Array, "points classes"]:
-    """The prediction."""
+    """The prediction.
+
+    Args:
+        posteriors: What `fit` returns.
+        x: The points, shaped `[points, features]`.
+        used: The latents that count. By default, all.
+
+    Returns:
+        Each point's log-probability of each class.
+    """
     return normalize(_each(lambda one: _posterior.log_probs(one, x)[:, 1], posteriors, used), used)
 
 
@@ -50,7 +79,19 @@ def log_probs(posteriors: Posterior, x: Points, *, used: Used = None) -> Float[A
 def samples(
     key: PRNGKeyArray, posteriors: Posterior, x: Points, n: int, *, used: Used = None, basis: Points | None = None
 ) -> Float[Array, "n points classes"]:
-    """Log-probabilities under `n` draws of all the latents. `basis` is as in `gp.latent_samples`."""
+    """Log-probabilities under `n` draws of all the latents. `basis` is as in `gp.latent_samples`.
+
+    Args:
+        key: The source of randomness.
+        posteriors: What `fit` returns.
+        x: The points, shaped `[points, features]`.
+        n: How many functions to draw.
+        used: The latents that count. By default, all.
+        basis: Only for a kernel that is a user's function; see `gp.latent_samples`.
+
+    Returns:
+        Samples as `scores` takes them.
+    """
     keys = jax.random.split(key, len(posteriors.x))
     return normalize(
         log_cdf(lax.map(lambda one: _sampling.latent_samples(*one, x, n, basis=basis), (keys, posteriors))), used
@@ -59,19 +100,54 @@ def samples(
 
 @jit()
 def bald(posteriors: Posterior, pool: Points, *, used: Used = None) -> Scores:
-    """The sum of each latent's `gp.bald`."""
+    """The sum of each latent's `gp.bald`.
+
+    Args:
+        posteriors: What `fit` returns.
+        pool: The candidates, shaped `[candidates, features]`.
+        used: The latents that count. By default, all.
+
+    Returns:
+        One score for each candidate, in nats.
+    """
     return _each(lambda one: _information.bald(one, pool), posteriors, used).sum(0)
 
 
 @jit()
 def ual(posteriors: Posterior, pool: Points, target: Points, *, used: Used = None) -> Scores:
-    """The sum of each latent's `gp.ual`."""
+    """The sum of each latent's `gp.ual`.
+
+    Args:
+        posteriors: What `fit` returns.
+        pool: The candidates, shaped `[candidates, features]`.
+        target: The points whose predictions matter.
+        used: The latents that count. By default, all.
+
+    Returns:
+        One score for each candidate, in nats.
+
+    Raises:
+        ValueError: If the target is empty, or the features do not match.
+    """
     return _each(lambda one: _ual.ual(one, pool, target), posteriors, used).sum(0)
 
 
 @jit()
 def ial(posteriors: Posterior, pool: Points, target: Points, *, used: Used = None) -> Scores:
-    """The fall in the latents' summed normalisers under the worst class, which is 1 for its latent and 0 for others."""
+    """The fall in the latents' summed normalisers under the worst class, which is 1 for its latent and 0 for others.
+
+    Args:
+        posteriors: What `fit` returns.
+        pool: The candidates, shaped `[candidates, features]`.
+        target: The points whose predictions matter.
+        used: The latents that count. By default, all.
+
+    Returns:
+        One score for each candidate.
+
+    Raises:
+        ValueError: If the target is empty, or the features do not match.
+    """
     falls = _each(
         lambda one: _ial.normalizer_now(one, target) - _ial.ial_normalizer(one, pool, target), posteriors, used
     )

@@ -48,13 +48,33 @@ class Posterior(NamedTuple):
 
 @jit()
 def bald(posterior: Posterior, pool: Points) -> Scores:
-    """BALD in nats: I(y_x; f) = ½ log(1 + v_x / σ²). It ranks candidates as maximum uncertainty does."""
+    """BALD in nats: I(y_x; f) = ½ log(1 + v_x / σ²). It ranks candidates as maximum uncertainty does.
+
+    Args:
+        posterior: What `fit` returns.
+        pool: The candidates, shaped `[candidates, features]`.
+
+    Returns:
+        One score for each candidate, in nats.
+    """
     return jnp.log1p(_posterior.latent(posterior.latent, pool)[1] / posterior.noise) / 2
 
 
 @jit()
 def ual(posterior: Posterior, pool: Points, target: Points) -> Scores:
-    """UAL in nats: the mean over the target of I(y_x; y_u) = −½ log(1 − c² / ((v_x + σ²)(v_u + σ²)))."""
+    """UAL in nats: the mean over the target of I(y_x; y_u) = −½ log(1 − c² / ((v_x + σ²)(v_u + σ²))).
+
+    Args:
+        posterior: What `fit` returns.
+        pool: The candidates, shaped `[candidates, features]`.
+        target: The points whose predictions matter.
+
+    Returns:
+        One score for each candidate, in nats.
+
+    Raises:
+        ValueError: If the target is empty, or the features do not match.
+    """
     return ial(posterior, pool, target, reduction="mean_log") / 2
 
 
@@ -63,7 +83,13 @@ def ial(posterior: Posterior, pool: Points, target: Points, *, reduction: str = 
     """IAL: the fall in the target's pNML normaliser Γ = 1 + v_u / σ², as a label lowers v_u by c² / (v_x + σ²).
 
     Args:
+        posterior: What `fit` returns.
+        pool: The candidates, shaped `[candidates, features]`.
+        target: The points whose predictions matter.
         reduction: Over the target: "mean" (4.6), "mean_log" (4.7), which is twice `ual`, or "max" (the slides).
+
+    Returns:
+        One score for each candidate.
 
     Raises:
         ValueError: The reduction is unknown, or the target is empty.
@@ -95,9 +121,15 @@ def batch(
     """`n` distinct rows of the pool, each the best given the picks before it.
 
     Args:
+        posterior: What `fit` returns.
+        pool: The candidates, shaped `[candidates, features]`.
         target: It may be None for "bald", which does not read it.
+        n: How many rows to pick.
         criterion: "bald", "ual" or "ial". The picks' scores add up to the batch's joint score.
         where: The rows that may be picked. There must be at least `n`.
+
+    Returns:
+        Distinct rows of the pool, in the order in which they were picked.
 
     Raises:
         ValueError: The criterion is unknown or lacks its target, or the pool has fewer than `n` rows.
@@ -132,8 +164,14 @@ def fit(kernel: KernelLike, x: Points, y: Values, noise: ScalarLike, *, where: M
     """The exact posterior given the labels `y`. It is differentiable in the kernel, the noise, `x` and `y`.
 
     Args:
+        kernel: The prior's covariance, such as `gp.rbf()`, or a function of two points.
+        x: The labelled points, shaped `[labels, features]`.
+        y: Their labels.
         noise: The variance of a label about f. If it is lost in the rounding of the kernel, it is raised to that level.
         where: The real rows. The others are padding, and may hold anything.
+
+    Returns:
+        The posterior.
 
     Raises:
         ValueError: The shapes disagree, a real label is not finite, or the noise is not positive.
@@ -170,7 +208,18 @@ def learn(
 ) -> tuple[Kernel, Float[Array, ""]]:
     """The kernel and the noise that maximise the marginal likelihood times log-normal priors centred on those given.
 
-    The arguments and errors are those of `fit`.
+    Args:
+        kernel: The prior's covariance, such as `gp.rbf()`, or a function of two points.
+        x: The labelled points, shaped `[labels, features]`.
+        y: Their labels.
+        noise: The variance of a label about f.
+        where: The real rows of `x`. The others are padding.
+
+    Returns:
+        The kernel, and the noise variance.
+
+    Raises:
+        ValueError: As `fit` does.
     """
     _check_values(y, noise, where)
     return _learn(as_kernel(kernel), x, y, noise, where)
@@ -205,7 +254,15 @@ def _check_values(y: ArrayLike, noise: ScalarLike, where: ArrayLike | None) -> N
 
 @jit()
 def predict(posterior: Posterior, x: Points) -> tuple[Values, Values]:
-    """The mean of a new label at each point, and its variance v + σ²."""
+    """The mean of a new label at each point, and its variance v + σ².
+
+    Args:
+        posterior: What `fit` returns.
+        x: The points, shaped `[points, features]`.
+
+    Returns:
+        Two arrays, with a value for each point.
+    """
     mean, variance = _posterior.latent(posterior.latent, x)
     return mean, variance + posterior.noise
 
@@ -214,9 +271,18 @@ def predict(posterior: Posterior, x: Points) -> tuple[Values, Values]:
 def samples(
     key: PRNGKeyArray, posterior: Posterior, x: Points, n: int, *, features: int = 1024, basis: Points | None = None
 ) -> Float[Array, "n points 2"]:
-    """`n` draws of f(x), each beside the noise variance, as `scores.gaussian_bald` and `gaussian_epig` take them.
+    """Draws of f(x), each beside the noise variance. The same key gives the same functions for any `x`.
 
-    The same key gives the same functions for any `x`. `features` and `basis` are as in `gp.latent_samples`.
+    Args:
+        key: The source of randomness.
+        posterior: What `fit` returns.
+        x: The points, shaped `[points, features]`.
+        n: How many functions to draw.
+        features: How many random features approximate the prior.
+        basis: Only for a kernel that is a user's function; see `gp.latent_samples`.
+
+    Returns:
+        Samples as `scores.gaussian_bald` and `scores.gaussian_epig` take them.
     """
     latent, (prior_key, noise_key) = posterior.latent, jax.random.split(key)
     noise = jnp.sqrt(posterior.noise) * jax.random.normal(noise_key, (len(latent.x), n), latent.x.dtype)

@@ -139,11 +139,6 @@ def begin(fitting: Fitting, seed: int) -> Audit:
     return audit._replace(labels=len(labels), draws=draws)
 
 
-def report(audit: Audit, answers: Mapping[int, Hashable], fitting: Fitting) -> AuditReport:
-    """See `Learner.audit`."""
-    return audit.report(answers, fitting.likelihood, fitting.is_label)
-
-
 def _beliefs(likelihood: likelihoods.Likelihood, guesses: Any, doubts: np.ndarray, relevance: np.ndarray) -> np.ndarray:
     """`[2, 1 + classes, rows]`: the chance that a row is relevant, and its expected loss; overall, and by its guess."""
     groups = np.vstack([np.ones(len(doubts)), likelihood.members(guesses).T])

@@ -2,6 +2,7 @@
 
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -35,6 +36,14 @@ class Search(NamedTuple):
     recall: float
     p_value: float
     can_stop: bool
+
+    @property
+    def advice(self) -> str:
+        """The verdict as a sentence."""
+        verdict = "You can stop: it is likely" if self.can_stop else "Go on: it is not yet shown"
+        return (
+            f"{verdict} that {self.recall:.0%} of them are found (p = {self.p_value:.2f}; the test needs under 0.05)."
+        )
 
 
 class Learner:
@@ -113,7 +122,10 @@ class Learner:
         self.joint, self.seed = bool(joint), int(seed)
         self._model_name = models.DEFAULT if model is None else model if isinstance(model, str) else None
         self._kinds = {str(name): kind for name, kind in (kinds or {}).items()}
-        self._fitting = Fitting(self._inputs, self.model, likelihood, self._start, find is not None)
+        options: dict[str, Any] = {"task": self.task, "candidates": self.candidates, "joint": self.joint}
+        # A bound method here would make a cycle, and the model's memory would wait for the garbage collector.
+        start = partial(_start, self.seed, self.model, self.criterion, **options)
+        self._fitting = Fitting(self._inputs, self.model, likelihood, start, find is not None)
         self.audit_plan: Audit | None = None
 
     def __len__(self) -> int:
@@ -176,10 +188,23 @@ class Learner:
         """The `n` rows to label next, best first, or as many as have no answer.
 
         Args:
+            n: How many rows are wanted.
             exclude: Rows that must not be picked.
-            pending: Rows that someone is labelling now. They are not picked, and nor are rows that would add little
-                to them.
+            pending: Rows that someone is labelling now. They are not picked, and nor are rows that would add little to
+                them.
             audit: Draw the rows for an audit instead; see `audit`. The first such call freezes the judged model.
+
+        Returns:
+            Row numbers of the pool.
+
+        Raises:
+            ValueError: If `n` is negative, or a row is not in the pool.
+
+        Examples:
+            >>> learner = Learner(np.linspace(-1, 1, 50)[:, None])
+            >>> rows = learner.ask(3, exclude=range(40))
+            >>> len(rows), bool(rows.min() >= 40)
+            (3, True)
         """
         check_count("n", n, 0)
         free, pending = np.ones(len(self), bool), _log.check_rows(pending, len(self))
@@ -191,7 +216,14 @@ class Learner:
         return np.asarray(loop.ask(replace(self._for_picking(pending), free=free), n) if n else [], int)
 
     def score(self, rows: Any) -> Float[np.ndarray, "rows"]:
-        """The criterion's value for each row if it were the only pick. It is NaN where picks need no scores."""
+        """The criterion's value for each row if it were the only pick. It is NaN where picks need no scores.
+
+        Args:
+            rows: Row numbers of the pool.
+
+        Returns:
+            One value for each row.
+        """
         return np.asarray(loop.score(self._for_picking(), np.array(_log.check_rows(rows, len(self)), int)), float)
 
     def tell(self, rows: Any, labels: Any, who: Any = None) -> None:
@@ -200,30 +232,82 @@ class Learner:
         Args:
             rows: Row numbers of the pool.
             labels: One answer for each.
-            who: The annotator's name, or one for each row. A person's new answer for a row replaces their old one.
-                The model learns from everyone's.
+            who: The annotator's name, or one for each row. A person's new answer for a row replaces their old one. The
+                model learns from everyone's.
 
         Raises:
             ValueError: If any row or label is not valid. Nothing is then recorded.
+
+        Examples:
+            >>> learner = Learner(np.linspace(-1, 1, 50)[:, None])
+            >>> learner.tell([3, 7], ["cat", IRRELEVANT])
+            >>> learner.answers
+            {3: 'cat', 7: IRRELEVANT}
         """
         entries = _log.check_entries(rows, labels, who, len(self), self.likelihood)
         self._fitting.set_log(_log.merged(self.log, entries))
 
+    def tell_entries(self, entries: Sequence[Entry]) -> None:
+        """`tell` for answers in the form that `log` has them.
+
+        Args:
+            entries: Each a row, its answer, and the annotator's name or None.
+        """
+        self.tell([row for row, _, _ in entries], [label for _, label, _ in entries], [who for _, _, who in entries])
+
     def forget(self, rows: Any, who: str | None = None) -> None:
-        """Take back these rows' answers, so that they can be asked again. With `who`, only that person's."""
+        """Take back these rows' answers, so that they can be asked again.
+
+        Args:
+            rows: Row numbers of the pool.
+            who: If it is given, only that person's answers are taken back.
+        """
         gone = set(_log.check_rows(rows, len(self)))
         self._fitting.set_log([entry for entry in self.log if entry.row not in gone or who not in (None, entry.who)])
 
     def predict_proba(self, x: Any) -> Float[np.ndarray, "points classes"]:
-        """The probability of each of `classes`, for points that are relevant."""
+        """The probability of each of `classes`, for points that are relevant.
+
+        Args:
+            x: Rows of the pool's kind: an array, a DataFrame or a list of texts.
+
+        Returns:
+            A row for each point, and a column for each class.
+
+        Raises:
+            ValueError: If no row has a label yet, or `x` is unlike the pool.
+
+        Examples:
+            >>> learner = Learner(np.linspace(-1, 1, 50)[:, None])
+            >>> learner.tell([0, 49], ["low", "high"])
+            >>> learner.classes, learner.predict_proba([[0.9]]).argmax(1).tolist()
+            (['low', 'high'], [1])
+        """
         return self.likelihood.probabilities(self.posterior, x)
 
     def predict(self, x: Any) -> np.ndarray:
-        """The likeliest class of each point, or in a regression its expected label."""
+        """The likeliest class of each point, or in a regression its expected label.
+
+        Args:
+            x: Rows of the pool's kind: an array, a DataFrame or a list of texts.
+
+        Returns:
+            A label for each point, as you would have told it.
+
+        Raises:
+            ValueError: If no row has a label yet, or `x` is unlike the pool.
+        """
         return self.likelihood.predict(self.posterior, x)
 
     def relevance(self, x: Any) -> Float[np.ndarray, "points"]:
-        """The chance that each point is relevant. It is NaN under a model that does not learn this."""
+        """The chance that each point is relevant. It is NaN under a model that does not learn this.
+
+        Args:
+            x: Rows of the pool's kind: an array, a DataFrame or a list of texts.
+
+        Returns:
+            A probability for each point.
+        """
         state = self._fitting.fitted()
         if self.find is not None and IRRELEVANT in self.classes:
             return 1 - self.predict_proba(x)[:, self.classes.index(IRRELEVANT)]
@@ -233,6 +317,15 @@ class Learner:
         """How far each point is from its nearest answered row. Above 1, it is unlike anything that was labelled.
 
         The unit is a distance that nearly no answered row is from all the others.
+
+        Args:
+            x: Rows of the pool's kind: an array, a DataFrame or a list of texts.
+
+        Returns:
+            A distance for each point.
+
+        Raises:
+            ValueError: If fewer than two rows have an answer.
         """
         return _judging.novelty(self._fitting, x)
 
@@ -250,6 +343,13 @@ class Learner:
         Returns:
             `.error`, `.low` and `.high`, which for numbers are the RMSE; the `.gain` to expect from 50 more labels;
             and a `.caveat`. With under 10 labels, `.error` is NaN.
+
+        Examples:
+            >>> learner = Learner(np.linspace(-1, 1, 50)[:, None])
+            >>> learner.tell(range(0, 50, 2), ["low"] * 12 + ["high"] * 13)
+            >>> estimate = learner.estimate()
+            >>> estimate.low < estimate.error < estimate.high < 0.5
+            True
         """
         return _judging.estimate(self._fitting)
 
@@ -272,12 +372,21 @@ class Learner:
         """
         if self.audit_plan is None:
             raise ValueError("no audit has begun; label the rows of ask(n, audit=True) first")
-        return _auditing.report(self.audit_plan, self.answers, self._fitting)
+        return self.audit_plan.report(self.answers, self.likelihood, self._fitting.is_label)
 
     def search(self, recall: float = 0.95) -> Search:
         """How many rows of the class `find` have been found, and whether that is likely to be `recall` of them.
 
         The test reads the answers in their order, and holds if they were picked by `ask` or at random.
+
+        Args:
+            recall: The share of the class that is wanted.
+
+        Returns:
+            How the search stands.
+
+        Raises:
+            ValueError: If the learner was not given `find=`.
         """
         if self.find is None or not 0 < recall < 1:
             raise ValueError("a search needs Learner(..., find=a_class), and a recall between 0 and 1")
@@ -289,6 +398,12 @@ class Learner:
         """The labels to look at again: rows on which people disagree, and then those that the other labels contradict.
 
         The likeliest to be wrong come first. With `least=0`, all are ranked.
+
+        Args:
+            least: The least surprise that is listed, from 0 to 1.
+
+        Returns:
+            Each with its row, its label, the label that is suggested instead, and the surprise.
         """
         return [suspect for suspect in _judging.suspects(self._fitting) if suspect.surprise >= least]
 
@@ -297,7 +412,11 @@ class Learner:
         return _log.agreement(self.log)
 
     def save(self, path: Path | str) -> None:
-        """Write the answers and the settings as JSON, atomically. The data and the fitted model are not stored."""
+        """Write the answers and the settings as JSON, atomically. The data and the fitted model are not stored.
+
+        Args:
+            path: The file. One that is there is replaced.
+        """
         settings = {
             **({"model": self._model_name} if self._model_name else {}),
             **({"criterion": self.criterion} if isinstance(self.criterion, str) else {}),
@@ -320,11 +439,27 @@ class Learner:
         """A saved learner, given its pool and target again.
 
         Args:
+            path: What `save` wrote.
+            pool: The pool that it was saved with.
+            target: The target, likewise.
             same_target: Pass False to go on with another target, or with none.
             **settings: Arguments of `Learner` to change, and the model or the criterion if that was not a name.
 
+        Returns:
+            A learner that asks and predicts as the saved one did.
+
         Raises:
             ValueError: If the pool or the target is not the one that was saved.
+
+        Examples:
+            >>> import tempfile
+            >>> pool, folder = np.eye(3), tempfile.TemporaryDirectory()
+            >>> learner, path = Learner(pool), Path(folder.name, "learner.json")
+            >>> learner.tell([1], ["cat"])
+            >>> learner.save(path)
+            >>> Learner.load(path, pool).answers
+            {1: 'cat'}
+            >>> folder.cleanup()
         """
         about, log = _saving.read(Path(path))
         settings = about["settings"] | settings
@@ -340,18 +475,11 @@ class Learner:
         stored = [entry.label for entry in log if not isinstance(entry.label, Answer)]
         learner._fitting.likelihood = learner.likelihood.including(stored)  # Whatever was stored as a class stays one.
         learner.audit_plan = about.get("audit") and _saving.audit_from_json(about["audit"])
-        learner.tell(*([entry[part] for entry in log] for part in range(3)))
+        learner.tell_entries(log)
         return learner
 
     def _fingerprints(self) -> dict[str, str | None]:
         return {"pool": _saving.fingerprint(self._inputs.pool), "target": _saving.fingerprint(self._inputs.target)}
-
-    def _start(self, pool: models.Points, target: models.Points | None, blocks: tuple) -> loop.State:
-        options: dict[str, Any] = {"task": self.task, "candidates": self.candidates, "joint": self.joint}
-        key = jax.random.key(self.seed)
-        return loop.init(
-            key, self.model, self.criterion, pool, target, blocks=blocks, fit=False, never_traced=True, **options
-        )
 
     def _for_picking(self, pending: Sequence[int] = ()) -> loop.State:
         state = self._fitting.for_picking()
@@ -364,3 +492,8 @@ class Learner:
         guesses = self.likelihood.predict(self._fitting.posterior(state), take_rows(state.pool, np.array(pending)))
         told = [entry for entry in self.log if entry.label is not _log.SKIP]
         return self._fitting.fitted_to([*told, *map(Entry, pending, guesses.tolist())])
+
+
+def _start(seed: int, model: Any, criterion: Any, pool: Any, target: Any, blocks: tuple, **options: Any) -> loop.State:
+    key = jax.random.key(seed)
+    return loop.init(key, model, criterion, pool, target, blocks=blocks, fit=False, never_traced=True, **options)

@@ -35,7 +35,14 @@ class Entry(NamedTuple):
 
 
 def as_list(values: Any) -> list:
-    """Plain Python values from an array, a sequence or one value."""
+    """Rows or labels as a list, however the caller gave them.
+
+    Args:
+        values: An array, a sequence or one value. A string or a set counts as one value.
+
+    Returns:
+        Plain Python values.
+    """
     if isinstance(values, np.ndarray | np.generic | jax.Array | pd.Series | pd.Index):
         values = values.tolist()
     if isinstance(values, str | set | frozenset) or not isinstance(values, Iterable):

@@ -31,26 +31,54 @@ def fingerprint(data: Any) -> str | None:
 
 
 def label_to_json(label: Hashable) -> dict[str, Any]:
-    """`{"label": ...}`, with a set as a list, or `{"answer": ...}` for irrelevant and skip."""
+    """An answer as values that JSON can hold.
+
+    Args:
+        label: A class, a number, a set of classes, `IRRELEVANT` or `SKIP`.
+
+    Returns:
+        `{"label": ...}`, with a set as a list, or `{"answer": ...}` for irrelevant and skip.
+    """
     if isinstance(label, Answer):
         return {"answer": label.value}
     return {"label": sorted(label, key=str) if isinstance(label, frozenset) else label}
 
 
 def label_from_json(fields: dict[str, Any]) -> Hashable:
-    """The inverse of `label_to_json`."""
+    """Read an answer that was stored as JSON.
+
+    Args:
+        fields: What `label_to_json` gave.
+
+    Returns:
+        The answer.
+    """
     label = fields["label"] if "label" in fields else Answer(fields["answer"])
     return frozenset(label) if isinstance(label, list) else label
 
 
 def audit_to_json(audit: Audit) -> dict[str, Any]:
-    """An audit as values that JSON can hold."""
+    """An audit as values that JSON can hold.
+
+    Args:
+        audit: The audit.
+
+    Returns:
+        Its fields by name.
+    """
     draws = [draw._replace(guess=label_to_json(draw.guess)) for draw in audit.draws]  # type: ignore[arg-type]
     return audit._asdict() | {"draws": draws, "classes": [*map(label_to_json, audit.classes)]}
 
 
 def audit_from_json(fields: dict[str, Any]) -> Audit:
-    """The inverse of `audit_to_json`."""
+    """Read an audit that was stored as JSON.
+
+    Args:
+        fields: What `audit_to_json` gave.
+
+    Returns:
+        The audit.
+    """
     draws = tuple(Draw(*draw)._replace(guess=label_from_json(draw[3])) for draw in fields["draws"])
     classes, totals = tuple(map(label_from_json, fields["classes"])), tuple(map(tuple, fields["totals"]))
     return Audit(fields["labels"], fields["size"], draws, classes, totals)

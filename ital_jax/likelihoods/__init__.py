@@ -14,6 +14,17 @@ TASKS: dict[str, type[Likelihood]] = {"classification": Classes, "regression": N
 
 
 def for_task(task: str, classes: Sequence | None = None) -> Likelihood:
-    """The likelihood of one of `TASKS`. `classes` fixes its classes and their order."""
+    """The likelihood for a kind of label.
+
+    Args:
+        task: One of `TASKS`.
+        classes: Fixes the classes and their order.
+
+    Returns:
+        The likelihood.
+
+    Raises:
+        ValueError: If the task is unknown, or the classes are not two or more different labels.
+    """
     check_name("task", task, TASKS)
     return TASKS[task]() if classes is None else TASKS[task]().declaring(classes)

@@ -60,7 +60,20 @@ def falls(criterion: str, z: Rows, target: Rows) -> Values:
 def objective(
     rows: Rows, criterion: str = "V", target: Rows | None = None, ridge: ScalarLike = 1e-3
 ) -> Float[Array, ""]:
-    """What `criterion` minimises once `rows` are labelled (section 2.3). It is differentiable in them."""
+    """What `criterion` minimises once `rows` are labelled (section 2.3). It is differentiable in them.
+
+    Args:
+        rows: The design, shaped `[rows, features]`.
+        criterion: "A", "D", "V", "G" or "UAL".
+        target: The rows whose predictions matter. A and D do not read it.
+        ridge: What is added to the diagonal of XᵀX.
+
+    Returns:
+        One number, of which lower is better.
+
+    Raises:
+        ValueError: If the criterion is unknown, or needs a target and has none.
+    """
     if target is None and criterion not in ("A", "D"):
         raise ValueError(f"the objective of {criterion!r} needs a target")
     rows = widen(rows)
@@ -77,7 +90,21 @@ def score(
     *,
     labelled: Rows | None = None,
 ) -> Values:
-    """The fall in `objective` from labelling each row of the pool next. With no target, the pool is the target."""
+    """The fall in `objective` from labelling each row of the pool next. With no target, the pool is the target.
+
+    Args:
+        pool: The candidates, shaped `[rows, features]`.
+        criterion: "A", "D", "V", "G" or "UAL".
+        target: The rows whose predictions matter. A and D do not read it.
+        ridge: What is added to the diagonal of XᵀX.
+        labelled: The rows that have a label already.
+
+    Returns:
+        One score for each row.
+
+    Raises:
+        ValueError: If the criterion is unknown, or the shapes do not match.
+    """
     check_rows(pool, labelled=labelled)
     pool = widen(pool)
     root = covariance_root(pool[:0] if labelled is None else labelled.astype(pool.dtype), ridge)

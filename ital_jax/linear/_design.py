@@ -41,8 +41,27 @@ def design(
     With no target the pool is the target; "G" and "UAL" then read at most 2,048 evenly spaced rows of it.
 
     Args:
+        pool: The candidates, shaped `[rows, features]`.
+        n: How many rows to pick.
+        criterion: "A", "D", "V", "G" or "UAL".
+        target: The rows whose predictions matter. A and D do not read it.
+        ridge: What is added to the diagonal of XᵀX.
+        labelled: The rows that have a label already.
         where: The rows that may be picked.
         sweeps: The most times that each pick is offered in exchange for a better row. 0 gives the greedy order.
+
+    Returns:
+        Distinct rows of the pool.
+
+    Raises:
+        ValueError: If the criterion is unknown, or the shapes do not match.
+
+    Examples:
+        The target lies along the second axis, and so does the best row:
+
+        >>> pool = jnp.array([[1.0, 0.0], [0.0, 1.0], [0.5, 0.5]])
+        >>> design(pool, 1, "V", target=jnp.array([[0.0, 2.0]])).tolist()
+        [1]
     """
     check_rows(pool, labelled=labelled)
     check_count("n", n, 1, len(pool))

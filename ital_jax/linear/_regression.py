@@ -34,7 +34,15 @@ def check_rows(rows: Rows, **others: Rows | None) -> None:
 
 
 def covariance_root(x: Rows, ridge: ScalarLike) -> Root:
-    """The triangular root of Q = (XᵀX + ridge · I)⁻¹."""
+    """The triangular root of Q = (XᵀX + ridge · I)⁻¹.
+
+    Args:
+        x: The rows, shaped `[rows, features]`.
+        ridge: What is added to the diagonal of XᵀX.
+
+    Returns:
+        A triangular matrix whose product with its transpose is Q.
+    """
     return _inverse_factor(jnp.vstack([x, jnp.sqrt(ridge).astype(x.dtype) * jnp.eye(x.shape[1], dtype=x.dtype)]))
 
 
@@ -65,7 +73,25 @@ def leverage(root: Root, x: Rows) -> Values:
 
 @jit()
 def fit(x: Rows, y: Values, ridge: ScalarLike = 1e-3, noise: ScalarLike = 1.0) -> Posterior:
-    """The posterior under the prior θ ~ N(0, noise / ridge · I). Rows of zeros change nothing, and so can pad `x`."""
+    """The posterior under the prior θ ~ N(0, noise / ridge · I). Rows of zeros change nothing, and so can pad `x`.
+
+    Args:
+        x: The rows, shaped `[rows, features]`.
+        y: Their labels.
+        ridge: What is added to the diagonal of XᵀX.
+        noise: The variance of a label about the linear function.
+
+    Returns:
+        The posterior.
+
+    Raises:
+        ValueError: If the shapes do not match.
+
+    Examples:
+        >>> posterior = fit(jnp.array([[1.0], [2.0]]), jnp.array([3.0, 6.0]))
+        >>> round(float(posterior.mean[0]), 2)
+        3.0
+    """
     check_rows(x)
     check_shape("y", y, (len(x),))
     x = widen(x)
@@ -75,20 +101,44 @@ def fit(x: Rows, y: Values, ridge: ScalarLike = 1e-3, noise: ScalarLike = 1.0) -
 
 @jit()
 def pnml_normalizer(posterior: Posterior, x: Rows) -> Values:
-    """Γ = 1 + h (Theorem 9)."""
+    """Γ = 1 + h (Theorem 9).
+
+    Args:
+        posterior: What `fit` returns.
+        x: The rows, shaped `[rows, features]`.
+
+    Returns:
+        Γ at each row.
+    """
     check_rows(posterior.root, x=x)
     return 1 + leverage(posterior.root, x)
 
 
 @jit()
 def predict(posterior: Posterior, x: Rows) -> tuple[Values, Values]:
-    """The Bayes prediction's mean, and its variance σ²(1 + h)."""
+    """The Bayes prediction's mean, and its variance σ²(1 + h).
+
+    Args:
+        posterior: What `fit` returns.
+        x: The rows, shaped `[rows, features]`.
+
+    Returns:
+        Two arrays, with a value for each row.
+    """
     variance = posterior.noise * pnml_normalizer(posterior, x)
     return matmul(x, posterior.mean), variance
 
 
 @jit()
 def pnml_predict(posterior: Posterior, x: Rows) -> tuple[Values, Values]:
-    """The pNML prediction's mean, and its variance σ²(1 + h)² (B.32, corrected)."""
+    """The pNML prediction's mean, and its variance σ²(1 + h)² (B.32, corrected).
+
+    Args:
+        posterior: What `fit` returns.
+        x: The rows, shaped `[rows, features]`.
+
+    Returns:
+        Two arrays, with a value for each row.
+    """
     mean, variance = predict(posterior, x)
     return mean, variance * pnml_normalizer(posterior, x)

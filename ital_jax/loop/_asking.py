@@ -28,6 +28,13 @@ def ask(state: State, n: int = 1) -> Int[Array, "n"]:
 
     Until the answers are enough for the criterion, the rows are those that best stand for the target.
 
+    Args:
+        state: The run so far.
+        n: How many rows to pick.
+
+    Returns:
+        Rows that have no answer.
+
     Raises:
         ValueError: If fewer than `n` rows are free. A traced state cannot be checked for that.
     """
@@ -39,7 +46,18 @@ def ask(state: State, n: int = 1) -> Int[Array, "n"]:
 
 
 def score(state: State, rows: Int[ArrayLike, "rows"]) -> Float[Array, "rows"]:
-    """The criterion's value for each of these rows if it were the only pick. It is NaN where there is no score."""
+    """The criterion's value for each of these rows if it were the only pick. It is NaN where there is no score.
+
+    Args:
+        state: The run so far.
+        rows: Rows of the pool.
+
+    Returns:
+        One value for each row.
+
+    Raises:
+        ValueError: If a row is not in the pool.
+    """
     rows = check_rows(rows, len(state.free))
     xp, count = namespace(state, rows), np.shape(rows)[0]
     nothing = xp.full(count, np.nan, np.float32)

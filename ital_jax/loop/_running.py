@@ -93,13 +93,29 @@ def run_seeds(
 ) -> Trace:
     """`run` for each of `keys`, with the seeds shared out among this host's devices. The data is prepared once.
 
-    The arguments are those of `run`. `keys` has a key for each seed, and `initial` may have a list of rows for each.
+    Args:
+        keys: A key for each seed, as from `jax.random.split`.
+        model: As in `run`.
+        criterion: As in `run`.
+        pool: As in `run`.
+        target: As in `run`.
+        answers: As in `run`.
+        calls: As in `run`.
+        batch: As in `run`.
+        initial: Rows that are labelled first: one list, or one for each seed.
+        metric: As in `run`.
+        **options: As in `run`.
 
     Returns:
         A trace whose arrays have a leading axis of seeds, with no posterior.
 
     Raises:
         ValueError: If `keys` is not a list of keys, or as `run` does.
+
+    Examples:
+        >>> pool = jax.random.normal(jax.random.key(0), (40, 2))
+        >>> run_seeds(jax.random.split(jax.random.key(1), 3), "linear", "random", pool, None, pool[:, 0], 5).rows.shape
+        (3, 5)
     """
     keys = keys if jnp.issubdtype(keys.dtype, jax.dtypes.prng_key) else jax.random.wrap_key_data(keys)
     if keys.ndim != 1 or not len(keys):

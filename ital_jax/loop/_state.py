@@ -122,6 +122,9 @@ def init(
         never_traced: Promises that the state will not be passed through `jit` or `scan`. The model may then change its
             shapes, and encode the rows of a large pool only when they are read.
 
+    Returns:
+        The state.
+
     Raises:
         ValueError: If the model, the criterion and the task do not go together.
 
@@ -161,6 +164,14 @@ def init(
 
 def tell(state: State, rows: Int[ArrayLike, "batch"], labels: Shaped[ArrayLike, "batch ..."]) -> State:
     """The state with these answers added, and the model refitted. A class of -1, or a number of NaN, is irrelevant.
+
+    Args:
+        state: The run so far.
+        rows: Rows of the pool.
+        labels: An answer for each.
+
+    Returns:
+        The new state.
 
     Raises:
         ValueError: If the log is full, or a row or a class is out of range. Traced values cannot be checked.
@@ -206,13 +217,29 @@ def check_classes(labels: ArrayLike, classes: int) -> None:
 
 
 def with_answers(state: State, rows: Int[np.ndarray, "answers"], labels: Shaped[np.ndarray, "answers ..."]) -> State:
-    """The state with this whole log in place of its own, at one of a few capacities. The model is not refitted."""
+    """The state with this whole log in place of its own, at one of a few capacities. The model is not refitted.
+
+    Args:
+        state: The run so far.
+        rows: Rows of the pool.
+        labels: An answer for each.
+
+    Returns:
+        The new state.
+    """
     padded = Answers(np.asarray(rows, np.int32), labels, outputs=state.plan.likelihood.outputs).padded()
     return replace(state, rows=padded.x, labels=padded.y, count=np.int32(len(rows)))
 
 
 def refitted(state: State) -> State:
-    """The state with the model fitted to its log. `state.fitted` is None, or a fit to the first few of the answers."""
+    """The state with the model fitted to its log. `state.fitted` is None, or a fit to the first few of the answers.
+
+    Args:
+        state: The run so far.
+
+    Returns:
+        The new state.
+    """
     model, answers = state.model, state.answers
     if not model.traceable:  # Such a model sees no padding, and need not cope with too few classes.
         if not (state.is_ready or model.starts_cold):

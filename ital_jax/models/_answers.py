@@ -103,5 +103,12 @@ def padded_classes(classes: int) -> int:
 
 
 def padded_size(count: int) -> int:
-    """The power of two, from 64 up, that holds `count` rows."""
+    """The power of two, from 64 up, that holds `count` rows.
+
+    Args:
+        count: How many rows there are.
+
+    Returns:
+        The padded size.
+    """
     return max(1 << (int(count) - 1).bit_length(), 64)

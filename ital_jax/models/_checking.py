@@ -11,7 +11,12 @@ from ital_jax.models._answers import Points
 
 
 def check_samples(draw: Callable[[Points], Array], points: Points, classes: int) -> None:
-    """Check what `draw` returns under one key. `classes` is how many it must have, or 0 if labels are numbers.
+    """Check that a model's samples are valid, and are the same models for any points.
+
+    Args:
+        draw: From points to their samples, under one key.
+        points: Where to try it.
+        classes: How many classes the samples must have, or 0 if labels are numbers.
 
     Raises:
         ValueError: If they are not log-probabilities, or change with the other points, as when each example gets its

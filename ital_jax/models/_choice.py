@@ -58,6 +58,9 @@ def resolve(model: Any, pool: Points = None) -> Model:
             samples, or `(key, x_labelled, y, x)` that returns samples; or an object with some of `Model`'s members.
         pool: If it is given, a named model is checked against its shape.
 
+    Returns:
+        The model.
+
     Raises:
         ValueError: If it is none of those.
     """

@@ -56,6 +56,11 @@ class NumPyro(FromSamples):
     """A NumPyro model `(x, y)` that observes `y` at one Bernoulli or Categorical site, under NUTS.
 
     Its latent variables must not depend on the number of rows.
+
+    Attributes:
+        model: The function.
+        draws: How many draws to keep.
+        warmup: The steps that adapt the sampler.
     """
 
     model: Callable[[Array, Array], Any]

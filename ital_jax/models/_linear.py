@@ -13,6 +13,7 @@ from jaxtyping import Array, Float, PRNGKeyArray
 from ital_jax import features, linear
 from ital_jax._compile import jit
 from ital_jax._eager import namespace
+from ital_jax._linalg import svd
 from ital_jax._numerics import matmul
 from ital_jax.models._answers import Answers, Points
 from ital_jax.models._base import Model, Prepared, Regression, Setting
@@ -34,7 +35,13 @@ class Fit(NamedTuple):
 
 @dataclass(frozen=True)
 class LinearRegression(Regression):
-    """Bayesian linear regression with an intercept, on scaled features. By default the evidence chooses the ridge."""
+    """Bayesian linear regression with an intercept, on scaled features.
+
+    Attributes:
+        ridge: By default, the marginal likelihood chooses it.
+        criterion: One of `linear.CRITERIA`.
+        draws: Samples for the criteria that have no closed form.
+    """
 
     ridge: float | None = None
     criterion: str = "V"
@@ -91,7 +98,7 @@ def _fit(x: Array, y: Array, where: Array, ridge: Any) -> tuple[Array, Array, li
     """The noise is fitted, and with no `ridge`, so is that, by the marginal likelihood. Few labels keep it usual."""
     x, count = x * where[:, None], where.sum()
     centred = (x[:, :-1] - x[:, :-1].sum(0) / jnp.maximum(count, 1)) * where[:, None]
-    directions, values, _ = jnp.linalg.svd(centred, full_matrices=False)
+    directions, values, _ = svd(centred)
     ridges = _RIDGES if ridge is None else jnp.reshape(ridge, 1)
     along, spreads = matmul(y, directions), 1 + values**2 / ridges[:, None]
     residual = (along**2 / spreads).sum(1) + ((y - matmul(directions, along)) ** 2).sum() + 1e-12

@@ -23,7 +23,15 @@ _sharded = functools.partial(parallel.shard, argnum=2, axis=0)
 
 @functools.cache
 def adam(learning_rate: float = 1e-3, weight_decay: float = 1e-2) -> optax.GradientTransformation:
-    """Adam with an L2 penalty, as in the thesis. Equal arguments give one object, and so one compilation."""
+    """Adam with an L2 penalty, as in the thesis. Equal arguments give one object, and so one compilation.
+
+    Args:
+        learning_rate: The size of a step.
+        weight_decay: The penalty's coefficient.
+
+    Returns:
+        An Optax optimiser.
+    """
     return optax.chain(optax.add_decayed_weights(weight_decay), optax.adam(learning_rate))
 
 

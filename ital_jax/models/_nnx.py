@@ -56,5 +56,11 @@ def as_linen(module: nnx.Module) -> nn.Module:
     """A Linen module that computes what this NNX module does, and whose initial weights are those that it has now.
 
     Pass it to `Network` to choose how it is trained. The NNX module is never changed.
+
+    Args:
+        module: It is never changed.
+
+    Returns:
+        A module that `Network` takes.
     """
     return _AsLinen(_Snapshot(module))

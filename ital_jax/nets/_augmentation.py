@@ -14,6 +14,8 @@ def warp(
     """Each image under an affine map of its own, which turns, stretches, shears and moves it a little.
 
     Args:
+        key: The source of randomness.
+        images: A batch, with or without an axis of channels.
         shift: The largest move, as a share of the image's side.
         bend: The most that an entry of the map's matrix differs from the identity's.
 

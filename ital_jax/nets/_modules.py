@@ -8,7 +8,13 @@ from ital_jax.nets._layers import Conv, Images, max_pool
 
 
 class MLP(nn.Module):
-    """Dense layers with ReLU and dropout, on the flattened input. With none, dropout applies to the input."""
+    """Dense layers with ReLU and dropout, on the flattened input. With none, dropout applies to the input.
+
+    Attributes:
+        classes: The number of outputs.
+        hidden: The width of each hidden layer.
+        rate: The share of units that dropout removes.
+    """
 
     classes: int
     hidden: tuple[int, ...] = (128, 128)
@@ -30,6 +36,13 @@ class ConvNet(nn.Module):
     """Blocks of convolution, channel dropout, max-pooling and ReLU, then an `MLP` (section 5.3.2).
 
     Channel dropout commutes with pooling and ReLU, so each block's mask is applied to the next block's input.
+
+    Attributes:
+        classes: The number of outputs.
+        channels: The channels of each block.
+        kernel: The side of each convolution.
+        hidden: The width of the hidden layer.
+        rate: The share of channels and units that dropout removes.
     """
 
     classes: int
@@ -50,10 +63,24 @@ class ConvNet(nn.Module):
 
 
 def mnist_cnn(classes: int = 10) -> ConvNet:
-    """The thesis's MNIST network (section 5.3.2)."""
+    """The thesis's MNIST network (section 5.3.2).
+
+    Args:
+        classes: The number of outputs.
+
+    Returns:
+        The module.
+    """
     return ConvNet(classes, channels=(32, 64), kernel=5, hidden=128)
 
 
 def emnist_cnn(classes: int = 47) -> ConvNet:
-    """The thesis's EMNIST network (section 5.3.3)."""
+    """The thesis's EMNIST network (section 5.3.3).
+
+    Args:
+        classes: The number of outputs.
+
+    Returns:
+        The module.
+    """
     return ConvNet(classes, channels=(32, 64, 128), kernel=3, hidden=512)

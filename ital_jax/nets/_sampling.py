@@ -21,7 +21,15 @@ _ACTIVATIONS = 2**19
 
 
 def mode(module: nn.Module, train: bool) -> dict[str, Any]:
-    """The keyword that puts `module` in training mode or takes it out, if its `__call__` has one."""
+    """The keyword that puts `module` in training mode or takes it out, if its `__call__` has one.
+
+    Args:
+        module: A Linen module that maps a batch to logits.
+        train: Whether it is to be in training mode.
+
+    Returns:
+        Keyword arguments for `module.apply`.
+    """
     parameters = inspect.signature(module.__call__).parameters
     return {flag: value == train for flag, value in _TRAINING_FLAGS.items() if flag in parameters}
 
@@ -63,7 +71,17 @@ def _block(x: Inputs, variables: PyTree, samples: int = 1) -> int:
 def log_probs(
     module: nn.Module, variables: PyTree, x: Inputs, *, classes: ScalarLike | None = None
 ) -> Float[Array, "points classes"]:
-    """The network's prediction with dropout off. Outputs from `classes` on are ruled out."""
+    """The network's prediction with dropout off.
+
+    Args:
+        module: A Linen module that maps a batch to logits.
+        variables: Its weights and statistics.
+        x: The inputs.
+        classes: Outputs from this one on are ruled out. By default, none is.
+
+    Returns:
+        Log-probabilities for each input.
+    """
     logits = map_blocks(
         lambda x, variables: forward(module, variables, x), x, variables, size=max(_block(x, variables), 16)
     )
@@ -72,7 +90,16 @@ def log_probs(
 
 @jit("module")
 def embed(module: nn.Module, variables: PyTree, x: Inputs) -> Float[Array, "points features"]:
-    """What the module sows as `embedding` in "intermediates", or else its logits."""
+    """What the module sows as `embedding` in "intermediates", or else its logits.
+
+    Args:
+        module: A Linen module that maps a batch to logits.
+        variables: Its weights and statistics.
+        x: The inputs.
+
+    Returns:
+        A row of features for each input.
+    """
 
     def block(x: Inputs, variables: PyTree) -> Array:
         logits, sown = forward(module, variables, x, mutable="intermediates")
@@ -93,10 +120,28 @@ def dropout_samples(
     temperature: ScalarLike = 1.0,
     classes: ScalarLike | None = None,
 ) -> Float[Array, "n points classes"]:
-    """Log-probabilities under `n` dropout masks (section 5.2.1). One key gives one set of networks, for any `x`.
+    """Log-probabilities under dropout masks (section 5.2.1). One key gives one set of networks, for any `x`.
 
     Dropout is switched on through a `train`, `training`, `is_training` or `deterministic` argument of the module's
-    `__call__`, if it has one. Logits are divided by `temperature`, and outputs from `classes` on are ruled out.
+    `__call__`, if it has one.
+
+    Args:
+        key: The source of randomness.
+        module: A Linen module that maps a batch to logits.
+        variables: Its weights and statistics.
+        x: The inputs.
+        n: How many masks to draw.
+        temperature: Divides the logits.
+        classes: Outputs from this one on are ruled out. By default, none is.
+
+    Returns:
+        Samples as `scores` takes them.
+
+    Examples:
+        >>> from ital_jax import nets
+        >>> key, module, x = jax.random.key(0), nets.MLP(classes=3), jnp.ones((5, 4))
+        >>> dropout_samples(key, module, module.init(key, x), x, 20).shape
+        (20, 5, 3)
     """
     check_count("n", n)
 
@@ -117,5 +162,15 @@ def dropout_samples(
 def ensemble_samples(
     module: nn.Module, members: PyTree, x: Inputs, *, classes: ScalarLike | None = None
 ) -> Float[Array, "members points classes"]:
-    """Log-probabilities under each member of an ensemble, whose variables are stacked on a leading axis."""
+    """Log-probabilities under each member of an ensemble.
+
+    Args:
+        module: A Linen module that maps a batch to logits.
+        members: The members' variables, stacked on a leading axis.
+        x: The inputs.
+        classes: Outputs from this one on are ruled out. By default, none is.
+
+    Returns:
+        Samples as `scores` takes them.
+    """
     return jax.lax.map(lambda variables: log_probs(module, variables, x, classes=classes), members)

@@ -18,6 +18,14 @@ Augmentation = Callable[[PRNGKeyArray, Inputs], Inputs]
 
 
 class TrainState(NamedTuple):
+    """A network in training.
+
+    Attributes:
+        variables: Its weights and statistics.
+        optimizer: The optimiser's state.
+        step: How many steps it has taken.
+    """
+
     variables: PyTree
     optimizer: optax.OptState
     step: Int[Array, ""]
@@ -25,7 +33,17 @@ class TrainState(NamedTuple):
 
 @jit("module", "optimizer")
 def init(key: PRNGKeyArray, module: nn.Module, optimizer: optax.GradientTransformation, x: Inputs) -> TrainState:
-    """A new network for inputs like `x`."""
+    """A new network for inputs like `x`.
+
+    Args:
+        key: The source of randomness.
+        module: A Linen module that maps a batch to logits.
+        optimizer: An Optax optimiser.
+        x: The inputs.
+
+    Returns:
+        Its variables, and the optimiser's state.
+    """
     variables = module.init(key, x[:1], **mode(module, False))
     return TrainState(variables, optimizer.init(variables["params"]), jnp.array(0, jnp.int32))
 
@@ -43,9 +61,21 @@ def train_step(
     classes: ScalarLike | None = None,
     augment: Augmentation | None = None,
 ) -> TrainState:
-    """One step on a random batch of the rows with `y` >= 0; the others are padding. One key serves every step.
+    """One step on a random batch. One key serves every step.
 
-    `augment(key, examples)`, such as `warp`, changes each batch before the network sees it.
+    Args:
+        key: The source of randomness.
+        module: A Linen module that maps a batch to logits.
+        optimizer: An Optax optimiser.
+        state: The network so far.
+        x: The inputs.
+        y: Their classes. Rows with -1 are padding.
+        batch: The examples in a step.
+        classes: Outputs from this one on are ruled out. By default, none is.
+        augment: `(key, examples) -> examples`, such as `warp`. It changes each batch before the network sees it.
+
+    Returns:
+        The network after the step.
     """
     batch_key, dropout_key = jax.random.split(jax.random.fold_in(key, state.step))
     counts = jnp.cumsum(y >= 0)
@@ -107,6 +137,21 @@ def train(
 
     Only this package's networks loop inside XLA. Others may use `lax.conv`, whose gradient is 90 times slower there on
     the CPU.
+
+    Args:
+        key: The source of randomness.
+        module: A Linen module that maps a batch to logits.
+        optimizer: An Optax optimiser.
+        state: The network so far.
+        x: The inputs.
+        y: Their classes. Rows with -1 are padding.
+        steps: How many steps to take.
+        batch: The examples in a step.
+        classes: Outputs from this one on are ruled out. By default, none is.
+        augment: `(key, examples) -> examples`, such as `warp`. It changes each batch before the network sees it.
+
+    Returns:
+        The network after them.
     """
     if isinstance(module, MLP | ConvNet) or is_traced(steps):
         return _train_in_one_call(key, module, optimizer, state, x, y, steps, batch, classes, augment)

@@ -7,7 +7,7 @@ from typing import Any
 
 from ital_jax import files
 from ital_jax.learner import IRRELEVANT, SKIP, Answer, Entry, Learner, label_from_json, label_to_json
-from ital_jax.tables import key, tidy
+from ital_jax.tables import folded, tidy
 
 Json = dict[str, Any]
 
@@ -39,7 +39,7 @@ class Answers:
     Attributes:
         labels: The answers by row and person.
         by_row: The same, by row and then by person.
-        classes: Each class under its `tables.key`. None is ever removed, so that a class keeps its key on the keyboard.
+        classes: Each class under its folded name. None is ever removed, so that a class keeps its key on the keyboard.
         version: How many changes there have been.
     """
 
@@ -47,9 +47,9 @@ class Answers:
         self._journal, self._likelihood, self._most = journal, learner.likelihood, learner.model.most_answers
         self.labels: dict[tuple[int, str | None], Hashable] = {}
         self.by_row: dict[int, dict[str | None, Hashable]] = {}
-        self.classes = {key(name): name for name in classes_in(learner.find)}
+        self.classes = {folded(name): name for name in classes_in(learner.find)}
         self.version, self._counts = 0, Counter[Hashable]()
-        self._people = {key(entry.who): entry.who for entry in learner.log if entry.who}
+        self._people = {folded(entry.who): entry.who for entry in learner.log if entry.who}
         for entry in learner.log:
             self._set(entry.row, entry.who, entry.label)
 
@@ -68,7 +68,7 @@ class Answers:
     def person(self, typed: Any) -> str | None:
         """A name as it was first spelt, or None for no name."""
         name = _name(typed or "")
-        return self._people.get(key(name), name) or None
+        return self._people.get(folded(name), name) or None
 
     def read(self, fields: Any) -> Hashable | None:
         """The label that a person has typed or chosen, or a `ValueError` that tells them what is wrong with it."""
@@ -78,16 +78,16 @@ class Answers:
             label = label_from_json(fields)
         except (KeyError, TypeError):
             raise ValueError(f"An answer must be {self._likelihood.hint}, irrelevant or skip.") from None
-        if isinstance(label, Answer) or (isinstance(label, str) and key(label) in _SPECIAL):
-            return label if isinstance(label, Answer) else _SPECIAL[key(label)]
+        if isinstance(label, Answer) or (isinstance(label, str) and folded(label) in _SPECIAL):
+            return label if isinstance(label, Answer) else _SPECIAL[folded(label)]
         if self._likelihood.task == "regression":
             label = _number(str(label))
         elif isinstance(label, frozenset):
-            label = frozenset({key(name): name for name in map(self._member, label)}.values())
+            label = frozenset({folded(name): name for name in map(self._member, label)}.values())
         else:
             label = self._class(label)
         label = self._likelihood.check(label)
-        if new := [name for name in classes_in(label) if key(name) not in self.classes]:
+        if new := [name for name in classes_in(label) if folded(name) not in self.classes]:
             self._likelihood.including([*self.classes.values(), *new, IRRELEVANT])  # It refuses too many classes.
         return label
 
@@ -130,19 +130,19 @@ class Answers:
             return
         self.labels[row, who] = self.by_row.setdefault(row, {})[who] = label
         self._counts.update(classes_in(label) or [label] * isinstance(label, Answer))
-        self._people.setdefault(key(who), who or "")
+        self._people.setdefault(folded(who), who or "")
         for name in classes_in(label):
-            self.classes.setdefault(key(name), name)
+            self.classes.setdefault(folded(name), name)
 
     def _class(self, typed: Any) -> str:
         if not (name := _name(typed)):
             raise ValueError("A class needs a name.")
-        return self.classes.get(key(name), name)
+        return self.classes.get(folded(name), name)
 
     def _member(self, typed: Any) -> str:
         """A class of a set. Its name must survive being written into a cell such as `billing;refund`."""
         name = self._class(typed)
-        if re.search("[;|]", name) or key(name) in ("none", *_SPECIAL):
+        if re.search("[;|]", name) or folded(name) in ("none", *_SPECIAL):
             raise ValueError("A class in a set cannot hold ; or |, nor be called none, irrelevant or skip.")
         return name
 

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from ital_jax import files
-from ital_jax.tables import key, tidy
+from ital_jax.tables import folded, tidy
 
 _MOST_FIELDS = 200
 _SUMMARY = 140  # characters
@@ -16,11 +16,11 @@ class Examples:
 
     def __init__(self, pool: Path, data: files.Data) -> None:
         self._pool, self._data = pool, data
-        kinds = {key(name): kind for name, kind in data.schema.kinds.items()} if data.schema else {}
+        kinds = {folded(name): kind for name, kind in data.schema.kinds.items()} if data.schema else {}
         self._columns = [
-            (str(name), kinds[key(name)], cells.array)
+            (str(name), kinds[folded(name)], cells.array)
             for name, cells in data.cells.items()
-            if kinds.get(key(name), "vector") != "vector"
+            if kinds.get(folded(name), "vector") != "vector"
         ]
 
     def can_show(self, row: int) -> bool:
@@ -29,12 +29,14 @@ class Examples:
 
     def describe(self, row: int, leading: Sequence[str] = ()) -> dict[str, Any]:
         """The row's texts, and its other fields: the `leading` columns first, and those that are no features last."""
-        first, texts, fields = set(map(key, leading)), [], []
+        first, texts, fields = set(map(folded, leading)), [], []
         for name, kind, cells in self._columns:
             if kind == "text":
                 texts.append({"name": name, "value": _text(cells[row])})
             else:
-                rank = "leading" if first and key(name) in first else "unused" if kind in ("id", "unused") else "plain"
+                rank = (
+                    "leading" if first and folded(name) in first else "unused" if kind in ("id", "unused") else "plain"
+                )
                 fields.append((name, cells, rank))
         fields.sort(key=lambda field: ("leading", "plain", "unused").index(field[2]))
         return {

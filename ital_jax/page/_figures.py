@@ -74,14 +74,12 @@ def _estimate(learner: Learner) -> Json:
 
 def _search(learner: Learner, recall: float) -> Json:
     search = learner.search(recall)
-    verdict = "You can stop: it is likely" if search.can_stop else "Go on: it is not yet shown"
-    test = f"p = {search.p_value:.2f}; the test needs under 0.05"
     found = np.cumsum([0, *(label == learner.find for label in learner.answers.values())])
     places = np.unique(np.linspace(0, len(found) - 1, 200).astype(int))
     return {
         "found": search.found,
         "curve": np.stack([places, found[places]], 1).tolist(),
-        "advice": f"{verdict} that {recall:.0%} of them are found ({test}).",
+        "advice": search.advice,
     }
 
 

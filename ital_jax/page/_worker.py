@@ -101,7 +101,7 @@ class Worker:
             learner.forget(gone)
         known = set(learner.log)
         if new := [entry for entry in log if entry not in known]:
-            learner.tell(*([entry[part] for entry in new] for part in range(3)))
+            learner.tell_entries(new)
 
     def _sheet(self) -> tuple[str, bytes]:
         pool = self.session.pool.resolve()

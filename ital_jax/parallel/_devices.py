@@ -30,10 +30,14 @@ def shard(
     as `jit`, `grad` or another `shard`, it calls `score` directly: the outermost one decides where the work is done.
 
     Args:
+        score: A function of the candidates, such as `scores.epig`.
         argnum: The position of the argument that holds the candidates: an array, random keys, or a pytree of those.
         axis: Their axis in each leaf: 1 for samples, and 0 for points, as in `shard(gp.ial, 1, axis=0)`.
         out_axis: Their axis in each leaf of the result.
         devices: By default this host's. Pass `jax.devices()` for an array that spans hosts.
+
+    Returns:
+        A function with the same arguments and results.
     """
     devices = devices or jax.local_devices()
     if len(devices) == 1:

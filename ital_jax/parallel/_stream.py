@@ -42,12 +42,18 @@ def stream(
     """The values of `score(pool, *args, **kwargs)` in order, one block at a time, on all of this host's devices.
 
     Args:
+        score: A function of the candidates, such as `scores.epig`.
         pool: An array, such as a memory-mapped one, or a function from row numbers to their samples or points.
+        *args: Its other arguments, such as the target's samples.
         size: How many rows a function has.
         axis: The rows' axis: 1 for samples, and 0 for points.
         block: The rows in a block. Every block has as many, so the score compiles once.
         best: If only this many of the best are wanted, `scores.dial` may leave the other rows at 0.
         devices: See `shard`. Pass one device for a score that JAX cannot trace.
+        **kwargs: Its keyword arguments.
+
+    Yields:
+        The scores of the next rows.
 
     Raises:
         ValueError: If the pool, another argument or a score holds NaN.
@@ -100,9 +106,26 @@ def _checked(values: ArrayLike, new: slice, block: int) -> np.ndarray:
 
 
 def top(score: Callable[..., ArrayLike], pool: Source | Any, n: int, *args: Any, **options: Any) -> Top:
-    """The `n` best rows under `score(pool, *args)`, in flat memory. The lower row wins a tie. See `stream` for options.
+    """The `n` best rows under `score(pool, *args)`, in flat memory. The lower row wins a tie.
 
     `scores.dial` goes through `select.leading_dial`, which is exact and finishes few rows.
+
+    Args:
+        score: A function of the candidates, such as `scores.epig`.
+        pool: An array, such as a memory-mapped one, or a function from row numbers to their samples or points.
+        n: How many rows are wanted.
+        *args: Its other arguments, such as the target's samples.
+        **options: Those of `stream`.
+
+    Returns:
+        The rows, best first, with their scores.
+
+    Raises:
+        ValueError: As `stream` does.
+
+    Examples:
+        >>> top(lambda x: -abs(x - 70), lambda rows: rows, 3, size=100_000, axis=0).rows.tolist()
+        [70, 69, 71]
     """
     check_count("n", n)
     found = Top(np.zeros(0, np.int64), np.zeros(0), 0)
@@ -116,6 +139,13 @@ def across_hosts(local: Top, n: int) -> Top:
     """The `n` best of every host's own `top`, under `jax.distributed`. Every host must call it, and gets the same.
 
     Rows count through the hosts' parts in the order of `jax.process_index()`.
+
+    Args:
+        local: What `top` returned on this host.
+        n: How many rows are wanted.
+
+    Returns:
+        The best rows of all the hosts.
     """
     count = min(len(local.rows), n)
     mine = np.zeros(2 * n + 2)

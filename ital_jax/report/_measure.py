@@ -39,7 +39,15 @@ def measure_of(curves: pd.DataFrame) -> Measure:
 
 
 def by_seed(curves: pd.DataFrame, column: str = "accuracy") -> pd.DataFrame:
-    """One criterion's curves, with a column for each seed. An unfinished run ends in NaN."""
+    """One criterion's curves, with a column for each seed. An unfinished run ends in NaN.
+
+    Args:
+        curves: One criterion's learning curves.
+        column: The figure that is wanted.
+
+    Returns:
+        A table indexed by the calls.
+    """
     return curves.pivot(index="calls", columns="seed", values=column)
 
 
@@ -47,6 +55,13 @@ def calls_to_reach(curves: pd.DataFrame, accuracy: float) -> Reach:
     """Where one criterion's mean curve first reaches `accuracy`, or that recall, or falls to that RMSE.
 
     The mean is over the seeds that have got that far.
+
+    Args:
+        curves: One criterion's learning curves.
+        accuracy: The level.
+
+    Returns:
+        The calls, with their interval over the seeds.
     """
     column, _, sign = measure_of(curves)
     frame = by_seed(curves, column)

@@ -17,6 +17,19 @@ def table(curves: pd.DataFrame, levels: Sequence[float] | None = None) -> pd.Dat
 
     The default levels are the best criterion's highest multiple of 5%, and 10 and 20 points below it. Curves of a
     search are judged likewise by recall. Those of numbers are judged by RMSE, at 50%, 20% and 5% above the lowest.
+
+    Args:
+        curves: Learning curves, as from `sweeps.compare`.
+        levels: The accuracies, recalls or RMSEs to report.
+
+    Returns:
+        A row of text for each criterion.
+
+    Examples:
+        >>> points = [("mine", 0, 10, 0.7, 10), ("mine", 0, 20, 0.9, 20)]
+        >>> curves = pd.DataFrame(points, columns=["criterion", "seed", "calls", "accuracy", "relevant"])
+        >>> table(curves, [0.8])["calls to 80%"].tolist()
+        ['20']
     """
     groups, measure = dict(list(curves.groupby("criterion", sort=False))), measure_of(curves)
     means = pd.concat([by_seed(group, measure.column).mean(axis=1) for group in groups.values()])
@@ -42,7 +55,14 @@ def table(curves: pd.DataFrame, levels: Sequence[float] | None = None) -> pd.Dat
 
 
 def markdown(frame: pd.DataFrame) -> str:
-    """`frame` as a Markdown table, aligned so that it also reads well in a terminal."""
+    """`frame` as a Markdown table, aligned so that it also reads well in a terminal.
+
+    Args:
+        frame: Any table.
+
+    Returns:
+        The text.
+    """
     cells = [list(map(str, row)) for row in [frame.columns, *frame.to_numpy(object)]]
     widths = [max(3, *map(len, column)) for column in zip(*cells, strict=True)]
     cells.insert(1, ["-" * width for width in widths])
@@ -50,9 +70,16 @@ def markdown(frame: pd.DataFrame) -> str:
 
 
 def plot(curves: pd.DataFrame, title: str = "", column: str | None = None, axes: Axes | None = None) -> Figure:
-    """Each criterion's mean of `column` against oracle calls, in a band of one standard error over seeds.
+    """Each criterion's mean curve against oracle calls, in a band of one standard error over seeds.
 
-    By default, the column is that of the table: accuracy, recall or RMSE.
+    Args:
+        curves: Learning curves, as from `sweeps.compare`.
+        title: The plot's title.
+        column: What to plot. By default, what the table reports: accuracy, recall or RMSE.
+        axes: Where to draw. By default, in a new figure.
+
+    Returns:
+        The figure.
     """
     column = column or measure_of(curves).column
     axes = axes or Figure(figsize=(6.4, 4), layout="constrained").subplots()
@@ -78,7 +105,20 @@ def plot(curves: pd.DataFrame, title: str = "", column: str | None = None, axes:
 
 
 def write(curves: pd.DataFrame, folder: Path, title: str = "", levels: Sequence[float] | None = None) -> str:
-    """Write `curves.csv`, `curves.png` and `table.md` into `folder`, and return the table."""
+    """Write `curves.csv`, `curves.png` and `table.md`.
+
+    Args:
+        curves: Learning curves, as from `sweeps.compare`.
+        folder: Where they go.
+        title: The plot's title.
+        levels: The accuracies, recalls or RMSEs to report.
+
+    Returns:
+        The table, in Markdown.
+
+    Raises:
+        ValueError: If the curves are empty.
+    """
     if curves.empty:
         raise ValueError(f"no run in {folder} has measured anything yet")
     text = markdown(table(curves, levels))

@@ -14,6 +14,12 @@ def saving(curves: pd.DataFrame) -> str:
 
     Both counts are where a mean curve first reaches that figure. A criterion leads in a seed if its curve is better on
     average. The result is empty if there is nothing to compare.
+
+    Args:
+        curves: Learning curves, as from `sweeps.compare`.
+
+    Returns:
+        One sentence.
     """
     measure = measure_of(curves)
     (first, ours), *rivals = curves.groupby("criterion", sort=False)

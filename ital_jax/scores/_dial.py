@@ -31,6 +31,14 @@ def dial(pool: Pool, target: Target, *, reduction: str = "mean_log") -> Scores:
 
     Raises:
         ValueError: If the shapes are not `[samples, points, classes]`, or do not match.
+
+    Examples:
+        Two equally likely models agree on the first candidate, and disagree on the second:
+
+        >>> import jax.numpy as jnp
+        >>> pool = jnp.log(jnp.array([[[0.5, 0.5], [1.0, 0.0]], [[0.5, 0.5], [0.0, 1.0]]]))
+        >>> [round(float(score), 2) for score in dial(pool, target=pool[:, 1:])]
+        [0.0, 0.69]
     """
     check_samples(pool, target)
     fall = regret_now(target, reduction) - _worst_regrets(lax.stop_gradient(pool), sort_target(target), reduction)

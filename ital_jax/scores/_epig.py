@@ -33,6 +33,14 @@ def epig(pool: Pool, target: Target, *, log_weights: Weights | None = None) -> S
 
     Raises:
         ValueError: If the shapes are not `[samples, points, classes]`, or do not match.
+
+    Examples:
+        Two equally likely models agree on the first candidate, and disagree on the second:
+
+        >>> import jax.numpy as jnp
+        >>> pool = jnp.log(jnp.array([[[0.5, 0.5], [0.9, 0.1]], [[0.5, 0.5], [0.1, 0.9]]]))
+        >>> [round(float(score), 2) for score in epig(pool, target=pool[:, 1:])]
+        [0.0, 0.22]
     """
     check_samples(pool, target)
     shares = on_cpu(cpu_epig.mean_information, _mean_information)(flat(pool), target, sample_weights(pool, log_weights))

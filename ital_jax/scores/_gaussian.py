@@ -48,6 +48,9 @@ def gaussian_bald(pool: Gaussians) -> Scores:
     Args:
         pool: Each sample's predictive mean and variance at each candidate.
 
+    Returns:
+        One score for each candidate, in nats.
+
     Raises:
         ValueError: `pool` is not shaped [samples, points, 2].
 
@@ -66,6 +69,9 @@ def gaussian_epig(pool: Gaussians, target: Gaussians) -> Scores:
     Args:
         pool: Each sample's predictive mean and variance at each candidate.
         target: The same samples' at each target point.
+
+    Returns:
+        One score for each candidate, in nats.
 
     Raises:
         ValueError: The two are not shaped [samples, points, 2] with the same samples, or the target is empty.

@@ -34,6 +34,14 @@ def entropy(pool: Pool, *, log_weights: Weights | None = None) -> Scores:
 
     Raises:
         ValueError: If the shapes are not `[samples, points, classes]`, or do not match.
+
+    Examples:
+        Two equally likely models agree on the first candidate, and disagree on the second:
+
+        >>> import jax.numpy as jnp
+        >>> pool = jnp.log(jnp.array([[[0.5, 0.5], [0.9, 0.1]], [[0.5, 0.5], [0.1, 0.9]]]))
+        >>> [round(float(score), 2) for score in entropy(pool)]
+        [0.69, 0.69]
     """
     check_samples(pool)
     nats = on_cpu(one_pass.entropy, partial(map_points, _entropy))(pool, sample_weights(pool, log_weights))
@@ -53,6 +61,14 @@ def bald(pool: Pool, *, log_weights: Weights | None = None) -> Scores:
 
     Raises:
         ValueError: If the shapes are not `[samples, points, classes]`, or do not match.
+
+    Examples:
+        Two equally likely models agree on the first candidate, and disagree on the second:
+
+        >>> import jax.numpy as jnp
+        >>> pool = jnp.log(jnp.array([[[0.5, 0.5], [0.9, 0.1]], [[0.5, 0.5], [0.1, 0.9]]]))
+        >>> [round(float(score), 2) for score in bald(pool)]
+        [0.0, 0.37]
     """
     check_samples(pool)
     nats = on_cpu(one_pass.bald, partial(map_points, _bald))(pool, sample_weights(pool, log_weights))

@@ -35,7 +35,14 @@ class SortedTarget(NamedTuple):
 
 
 def sort_target(target: Target) -> SortedTarget:
-    """Put the samples in an order that depends on their values alone, so that "the first on a tie" does too."""
+    """Put the samples in an order that depends on their values alone, so that "the first on a tie" does too.
+
+    Args:
+        target: The target's samples.
+
+    Returns:
+        The sorted samples, and their order.
+    """
     bits = lax.bitcast_convert_type(lax.stop_gradient(flat(target)).astype(jnp.float32), jnp.uint32)
     mixed = (bits ^ (bits >> 15)) * jnp.uint32(0x9E3779B1) + jnp.arange(bits.shape[1], dtype=jnp.uint32)
     mixed = (mixed ^ (mixed >> 16)) * jnp.uint32(0x85EBCA6B)
@@ -44,12 +51,29 @@ def sort_target(target: Target) -> SortedTarget:
 
 
 def regret_now(target: Target, reduction: str) -> Float[Array, ""]:
-    """The target's regret before any answer."""
+    """The target's regret before any answer.
+
+    Args:
+        target: The target's samples.
+        reduction: How the target's normalisers become one number: "mean_log" (4.7), "mean" (4.6) or "max".
+
+    Returns:
+        One number.
+    """
     return reduce_target(pnml_normalizer(widen(target))[:, None], reduction)[0]
 
 
 def regrets(answers: Answers, target: SortedTarget, reduction: str) -> Float[Array, "answers"]:
-    """The target's regret after each of these answers."""
+    """The target's regret after each of these answers.
+
+    Args:
+        answers: Each hypothetical answer's log-likelihood under each sample.
+        target: What `sort_target` returns.
+        reduction: How the target's normalisers become one number: "mean_log" (4.7), "mean" (4.6) or "max".
+
+    Returns:
+        One regret for each answer.
+    """
     return on_cpu(cpu_dial.regrets, _regrets)(answers, *target, reduction)
 
 
@@ -61,7 +85,16 @@ def _regrets(answers: Answers, target: Labels, order: Array, reduction: str) -> 
 
 
 def contending_regrets(pool: Pool, target: SortedTarget, reduction: str) -> Table:
-    """The regret after each label of each candidate. A label that is not the candidate's worst may get `-inf`."""
+    """The regret after each label of each candidate. A label that is not the candidate's worst may get `-inf`.
+
+    Args:
+        pool: Log-probabilities of the candidates' labels, under each sample.
+        target: What `sort_target` returns.
+        reduction: How the target's normalisers become one number: "mean_log" (4.7), "mean" (4.6) or "max".
+
+    Returns:
+        A table with a row for each candidate, and a column for each label.
+    """
 
     def every_label(pool: Pool, target: Labels, order: Array, reduction: str) -> Table:
         return _regrets(flat(pool), target, order, reduction).reshape(pool.shape[1:])
@@ -70,12 +103,27 @@ def contending_regrets(pool: Pool, target: SortedTarget, reduction: str) -> Tabl
 
 
 def answers_with(pool: Pool, labels: Int[Array, "candidates"]) -> Answers:
-    """Each candidate's answer with this label."""
+    """Each candidate's answer with this label.
+
+    Args:
+        pool: Log-probabilities of the candidates' labels, under each sample.
+        labels: A label for each candidate.
+
+    Returns:
+        Their log-likelihoods, as `regrets` takes them.
+    """
     return flat(pool)[:, jnp.arange(len(labels)) * pool.shape[2] + labels]
 
 
 def flattest_labels(pool: Pool) -> Int[Array, "candidates"]:
-    """Each candidate's label that tells the samples apart least, which is nearly always its worst."""
+    """Each candidate's label that tells the samples apart least, which is nearly always its worst.
+
+    Args:
+        pool: Log-probabilities of the candidates' labels, under each sample.
+
+    Returns:
+        One label for each candidate.
+    """
 
     def flattest(mean: Table, mean_square: Table) -> Array:
         return (mean**2 / jnp.maximum(mean_square, 1e-14)).argmax(1)

@@ -17,10 +17,25 @@ def ascend(
     steps: int = 100,
     rate: float = 0.1,
 ) -> tuple[Array, Float[Array, ""]]:
-    """The best point, and its score, on a climb from `start` within the box from `low` to `high`.
+    """Climb a score's gradient from `start`, within a box.
 
-    Each coordinate moves by the sign of its gradient, so the scale of the score does not matter. Its step starts at
-    `rate`, and halves whenever that sign turns.
+    Each coordinate moves by the sign of its gradient, so the scale of the score does not matter.
+
+    Args:
+        score: A differentiable function of one point, or of a whole design.
+        start: Where the climb begins.
+        low: The box's lower bounds.
+        high: Its upper bounds.
+        steps: How many steps to take.
+        rate: The first and largest step. A coordinate's step halves whenever the sign of its gradient turns.
+
+    Returns:
+        The best point that was met, and its score.
+
+    Examples:
+        >>> best, _ = ascend(lambda x: -((x - 0.3) ** 2).sum(), jnp.zeros(1), -1, 1)
+        >>> round(float(best[0]), 2)
+        0.3
     """
 
     def climb(state: tuple[Array, Array, Array], _: None) -> tuple[tuple[Array, Array, Array], tuple[Array, Array]]:

@@ -68,7 +68,28 @@ def _resampler(key: PRNGKeyArray, width: int) -> Callable[[Labellings, Array], L
 
 @jit("n", "labellings")
 def batch_bald(key: PRNGKeyArray, pool: Pool, n: int, *, labellings: int = 10_000, where: Mask = None) -> Picks:
-    """`n` distinct rows that greedily maximise I(θ; their labels): BatchBALD."""
+    """`n` distinct rows that greedily maximise I(θ; their labels): BatchBALD.
+
+    Args:
+        key: The source of randomness.
+        pool: Log-probabilities of the candidates' labels, under each sample.
+        n: How many rows to pick.
+        labellings: The most labellings of the picks so far that are carried.
+        where: The rows that may be picked. By default, all.
+
+    Returns:
+        Distinct rows of the pool, in the order in which they were picked.
+
+    Raises:
+        ValueError: If the shapes do not match, or the pool has fewer than `n` rows.
+
+    Examples:
+        The second row is a copy of the first, so the batch takes the third instead:
+
+        >>> probs = jnp.array([[[0.9, 0.1], [0.9, 0.1], [0.7, 0.3]], [[0.1, 0.9], [0.1, 0.9], [0.3, 0.7]]])
+        >>> batch_bald(jax.random.key(0), jnp.log(probs), 2).tolist()
+        [0, 2]
+    """
     check_samples(pool)
     pool = lax.stop_gradient(widen(pool))
     noise = entropy(pool) - bald(pool)
@@ -91,7 +112,22 @@ def batch_bald(key: PRNGKeyArray, pool: Pool, n: int, *, labellings: int = 10_00
 def batch_epig(
     key: PRNGKeyArray, pool: Pool, target: Target, n: int, *, labellings: int = 128, where: Mask = None
 ) -> Picks:
-    """`n` distinct rows that greedily maximise the mean over the target of I(their labels; y_u)."""
+    """`n` distinct rows that greedily maximise the mean over the target of I(their labels; y_u).
+
+    Args:
+        key: The source of randomness.
+        pool: Log-probabilities of the candidates' labels, under each sample.
+        target: The same for the target's points, under the same samples.
+        n: How many rows to pick.
+        labellings: The most labellings of the picks so far that are carried.
+        where: The rows that may be picked. By default, all.
+
+    Returns:
+        Distinct rows of the pool, in the order in which they were picked.
+
+    Raises:
+        ValueError: If the shapes do not match, or the pool has fewer than `n` rows.
+    """
     check_samples(pool, target)
     pool, target = lax.stop_gradient((widen(pool), target))
 
@@ -108,7 +144,22 @@ def batch_epig(
 def batch_dial(
     pool: Pool, target: Target, n: int, *, labellings: int = 64, reduction: str = "mean_log", where: Mask = None
 ) -> Picks:
-    """`n` distinct rows that greedily minimise the regret under their worst labelling (4.5). The worst are kept."""
+    """`n` distinct rows that greedily minimise the regret under their worst labelling (4.5). The worst are kept.
+
+    Args:
+        pool: Log-probabilities of the candidates' labels, under each sample.
+        target: The same for the target's points, under the same samples.
+        n: How many rows to pick.
+        labellings: The most labellings of the picks so far that are carried.
+        reduction: How the target's normalisers become one number: "mean_log" (4.7), "mean" (4.6) or "max".
+        where: The rows that may be picked. By default, all.
+
+    Returns:
+        Distinct rows of the pool, in the order in which they were picked.
+
+    Raises:
+        ValueError: If the shapes do not match, or the pool has fewer than `n` rows.
+    """
     check_samples(pool, target)
     pool, target = lax.stop_gradient((widen(pool), target))
     sorted_target = sort_target(target)

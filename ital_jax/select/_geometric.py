@@ -35,6 +35,23 @@ def coreset(
 
     With nothing labelled, the first pick is the first row. Distances only fall, so the farthest rows are picked from
     for as long as they beat the best row outside them; only then is the whole pool brought up to date.
+
+    Args:
+        pool: The features of the candidates.
+        labelled: Those of the labelled rows. There may be none.
+        n: How many rows to pick.
+        where: The rows that may be picked. By default, all.
+
+    Returns:
+        Distinct rows of the pool, in the order in which they were picked.
+
+    Raises:
+        ValueError: If the shapes do not match, or the pool has fewer than `n` rows.
+
+    Examples:
+        >>> pool = jnp.array([[0.1], [0.5], [1.0]])
+        >>> coreset(pool, jnp.zeros((1, 1)), 2).tolist()
+        [2, 1]
     """
     check_picking(pool, n, labelled)
     pool, labelled = lax.stop_gradient((pool, labelled))
@@ -80,7 +97,21 @@ def coreset(
 def cover(
     pool: Features, target: Features, labelled: Features, n: int, *, where: Bool[Array, "points"] | None = None
 ) -> Int[Array, "n"]:
-    """Greedy k-medoids: `n` distinct rows that each bring the target closest to a labelled or picked row."""
+    """Greedy k-medoids: `n` distinct rows that each bring the target closest to a labelled or picked row.
+
+    Args:
+        pool: The features of the candidates.
+        target: Those of the target.
+        labelled: Those of the labelled rows. There may be none.
+        n: How many rows to pick.
+        where: The rows that may be picked. By default, all.
+
+    Returns:
+        Distinct rows of the pool, in the order in which they were picked.
+
+    Raises:
+        ValueError: If the shapes do not match, or the pool has fewer than `n` rows.
+    """
     check_picking(pool, n, target, labelled)
     origin = widen(target).mean(0)
     distances = jnp.sqrt(squared_distances(widen(pool) - origin, transposed(target - origin)))

@@ -29,8 +29,12 @@ def greedy(
         gains: Each candidate's score, given what is carried. Higher is better, and the lower row wins a tie.
         condition: `(carry, pick, step) -> carry`: what is carried once candidate `pick` has been pick number `step`.
         start: What is carried before the first pick.
+        n: How many rows to pick.
         where: The candidates that may be picked. There must be at least `n`.
         unrolled: How many of the first steps may change the shapes of what is carried.
+
+    Returns:
+        The picks, in order.
 
     Examples:
         Spread three picks over a line, by carrying each point's distance to the nearest pick:
@@ -58,7 +62,14 @@ def greedy(
 
 
 def row_hashes(points: Shaped[Any, "points ..."]) -> Shaped[Any, "points"]:
-    """A number for each point that is the same for its copies, and otherwise as good as random."""
+    """A number for each point that is the same for its copies, and otherwise as good as random.
+
+    Args:
+        points: An array with a row for each point.
+
+    Returns:
+        An unsigned 32-bit integer for each.
+    """
     bits = points.reshape(len(points), -1).astype(np.float32).view(np.uint32)
     bits = bits ^ (bits >> 15)  # Round numbers differ only in their high bits, which a product would push out.
     factors = np.random.default_rng(0).integers(2**32, size=bits.shape[1], dtype=np.uint32) | 1
@@ -71,6 +82,15 @@ def copies_last(
     """The batch that `choose(where)` picks, with a second copy of a point only once the distinct points run out.
 
     A copy of a pick has the same answer, which no criterion over noisy labels can know.
+
+    Args:
+        choose: From a mask of the allowed candidates to `n` of them.
+        points: The candidates' values, by which copies are recognised.
+        n: How many rows to pick.
+        where: The candidates that may be picked.
+
+    Returns:
+        The picks, with any copies at the end.
     """
     xp = namespace(points, where)
     points, where = xp.asarray(points), xp.asarray(where)

@@ -27,7 +27,28 @@ _FEW = 160  # (target point, label) pairs times other labels, below which a row 
 
 @jit("n", "reduction")
 def top_dial(pool: Pool, target: Target, n: int, *, reduction: str = "mean_log", where: Mask = None) -> Int[Array, "n"]:
-    """The `n` best rows of `scores.dial`, best first, found without scoring every row. The lower row wins a tie."""
+    """The `n` best rows of `scores.dial`, best first, found without scoring every row. The lower row wins a tie.
+
+    Args:
+        pool: Log-probabilities of the candidates' labels, under each sample.
+        target: The same for the target's points, under the same samples.
+        n: How many rows to pick.
+        reduction: How the target's normalisers become one number: "mean_log" (4.7), "mean" (4.6) or "max".
+        where: The rows that may be picked. By default, all.
+
+    Returns:
+        The rows, best first.
+
+    Raises:
+        ValueError: If the shapes do not match, or the pool has fewer than `n` rows.
+
+    Examples:
+        Two equally likely models agree on the first candidate, and disagree on the second:
+
+        >>> pool = jnp.log(jnp.array([[[0.5, 0.5], [1.0, 0.0]], [[0.5, 0.5], [0.0, 1.0]]]))
+        >>> top_dial(pool, pool[:, 1:], 1).tolist()
+        [1]
+    """
     check_count("n", n, 1, pool.shape[1])
     return lax.top_k(leading_dial(pool, target, n, reduction=reduction, where=where), n)[1]
 
@@ -38,6 +59,19 @@ def leading_dial(pool: Pool, target: Target, n: int, *, reduction: str = "mean_l
 
     The fall in regret under any one label bounds a candidate's score from above. So each candidate is scored under
     one label, and only those that can still win are finished.
+
+    Args:
+        pool: Log-probabilities of the candidates' labels, under each sample.
+        target: The same for the target's points, under the same samples.
+        n: How many of the best rows must have their exact score.
+        reduction: How the target's normalisers become one number: "mean_log" (4.7), "mean" (4.6) or "max".
+        where: The rows that may be picked. By default, all.
+
+    Returns:
+        One value for each candidate.
+
+    Raises:
+        ValueError: If the shapes are not `[samples, points, classes]`, or do not match.
     """
     check_samples(pool, target)
     check_count("n", n)

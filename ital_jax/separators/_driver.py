@@ -27,7 +27,21 @@ _MOST_DIMENSIONS = 4096  # The default rule holds a square frame.
 def start(
     key: PRNGKeyArray, dim: int, budget: int, transition: Channel | None = None, *, rule: str = "pivoted"
 ) -> Search:
-    """A search with the pure steps `query()`, `update(y)` and `normal()`. `rule` is "pivoted" or "thesis"."""
+    """A search for a halfspace, before any answer.
+
+    Args:
+        key: The source of randomness.
+        dim: The number of dimensions.
+        budget: The most answers, which must be at least twice `dim`.
+        transition: `transition[v, y]` is P(y | v). If it is None, it is learnt from the answers.
+        rule: "pivoted", or "thesis" for Algorithm 1 as printed.
+
+    Returns:
+        A search with the pure steps `query()`, `update(y)` and `normal()`.
+
+    Raises:
+        ValueError: If the budget is too small, or the rule cannot use the channel.
+    """
     check_name("rule", rule, ("pivoted", "thesis"))
     check_count("dim", dim, 1, _MOST_DIMENSIONS if rule == "pivoted" else None)
     check_count(f"the budget for {dim} dimensions", budget, 2 * dim)
@@ -44,7 +58,18 @@ def start(
 
 @jit("calls")
 def play(key: PRNGKeyArray, search: Search, normal: Vector, transition: Channel, calls: int) -> Search:
-    """The search after `calls` answers from the halfspace `normal` (3.3), heard through `transition`."""
+    """Play a search against a simulated oracle (3.3).
+
+    Args:
+        key: The source of randomness.
+        search: What `start` returns.
+        normal: The true halfspace's normal.
+        transition: The channel through which the answers come.
+        calls: How many answers to give.
+
+    Returns:
+        The search after them.
+    """
 
     def step(search: Search, chance: Array) -> tuple[Search, None]:
         clean = (matmul(normal, search.query()) > 0).astype(int)
@@ -73,10 +98,29 @@ def learn_halfspace(
     rule: str = "pivoted",
     seed: int = 0,
 ) -> Float[np.ndarray, "dim"]:
-    """The unit normal w of a halfspace, from at most `budget` calls of `oracle(x) -> y`. It works in float64.
+    """Find a halfspace by asking a noisy oracle about points of our own choosing. It works in float64.
 
-    The clean label is v = 1 where w · x > 0, and `transition[v, y]` is P(y | v). If it is not given, answers must be 0
-    or 1 with p + q < 1, and p and q are learnt from them. `rule="thesis"` is Algorithm 1 as printed.
+    The clean label is v = 1 where w · x > 0.
+
+    Args:
+        oracle: From a point to its answer y.
+        dim: The number of dimensions.
+        budget: The most answers, which must be at least twice `dim`.
+        transition: `transition[v, y]` is P(y | v). If it is not given, answers must be 0 or 1 with p + q < 1, and p and
+            q are learnt from them.
+        rule: "pivoted", or "thesis" for Algorithm 1 as printed.
+        seed: The source of randomness.
+
+    Returns:
+        The unit normal w.
+
+    Raises:
+        ValueError: If the budget is too small, the channel carries nothing, or an answer is none of its outputs.
+
+    Examples:
+        >>> normal = learn_halfspace(lambda x: int(3 * x[0] + 4 * x[1] > 0), dim=2, budget=60)
+        >>> normal.round(2).tolist()
+        [0.6, 0.8]
     """
     with jax.enable_x64():
         channel = None if transition is None else _check_channel(np.asarray(transition, float), rule)

@@ -14,12 +14,27 @@ Channel = Float[Array, "2 outputs"]
 
 
 def binary_channel(p: ScalarLike, q: ScalarLike) -> Channel:
-    """The channel with p = P(y = 0 | v = 1) and q = P(y = 1 | v = 0) (A.28)."""
+    """The binary channel of (A.28).
+
+    Args:
+        p: P(y = 0 | v = 1).
+        q: P(y = 1 | v = 0).
+
+    Returns:
+        The transition matrix.
+    """
     return jnp.array([[1 - q, q], [p, 1 - p]])
 
 
 def thesis_level(transition: Channel) -> Float[Array, ""]:
-    """Algorithm 1's quantile, (p − ½) / (p + q − 1). It reaches capacity only on a symmetric channel."""
+    """Algorithm 1's quantile, (p − ½) / (p + q − 1). It reaches capacity only on a symmetric channel.
+
+    Args:
+        transition: `transition[v, y]` is P(y | v).
+
+    Returns:
+        The quantile's level.
+    """
     p, q = transition[1, 0], transition[0, 1]
     return (p - 0.5) / (p + q - 1)
 
@@ -31,7 +46,16 @@ def log_ratios(transition: Channel) -> Float[Array, "outputs"]:
 
 
 def barrier_samples(thresholds: Float[Array, "samples"], x: Float[Array, "points"], transition: Channel) -> Array:
-    """The barrier hypotheses (4.8), as the `[samples, points, classes]` that `scores` and `channels` take."""
+    """The barrier hypotheses (4.8), as the `[samples, points, classes]` that `scores` and `channels` take.
+
+    Args:
+        thresholds: One for each hypothesis.
+        x: The points on the line.
+        transition: `transition[v, y]` is P(y | v).
+
+    Returns:
+        The log-probability of each answer, under each hypothesis.
+    """
     return safe_log(jnp.asarray(transition))[(x > thresholds[:, None]).astype(int)]
 
 

@@ -148,13 +148,27 @@ class Backtest:
 
 
 def read_backtest(folder: Path | str) -> dict[str, Any] | None:
-    """The record of the back-test in `folder`, or None if it holds none. See `docs/backtest.md`."""
+    """The record of the back-test in `folder`, or None if it holds none. See `docs/backtest.md`.
+
+    Args:
+        folder: The folder of a run.
+
+    Returns:
+        The fields of its `backtest.json`, or None.
+    """
     path = Path(folder) / _store.BACKTEST
     return read_record(path, _KIND, _VERSION) if path.exists() else None
 
 
 def stored_curves(record: Mapping[str, Any]) -> pd.DataFrame:
-    """The finished curves in a back-test's record."""
+    """The finished curves in a back-test's record.
+
+    Args:
+        record: What `read_backtest` returns.
+
+    Returns:
+        The curves, as `report.table` takes them.
+    """
     return pd.concat([pd.DataFrame(curve) for curve in record["curves"]] or [pd.DataFrame()], ignore_index=True)
 
 

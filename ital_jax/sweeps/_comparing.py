@@ -40,6 +40,12 @@ def compare(
         batch: Rows asked for in each round. By default 1, or for a table up to 10.
         start: Whether every learner starts with the answers of the task's `initial` rows.
         **shared: Arguments of `Learner` for all the entries.
+
+    Returns:
+        A row for each learner, seed and round.
+
+    Raises:
+        ValueError: If an entry cannot be run, or the arguments do not suit the kind of data.
     """
     check_count("seeds", seeds)
     if isinstance(data, pd.DataFrame):

@@ -12,7 +12,7 @@ from jaxtyping import Bool, Float, Int
 
 from ital_jax._eager import take_rows
 from ital_jax.learner import IRRELEVANT, SKIP, as_list
-from ital_jax.tables import Schema, by_key, key
+from ital_jax.tables import Schema, by_folded_name, folded
 
 _TEST_SHARE, _MOST_TEST_ROWS, _FEWEST_ROWS = 0.3, 1500, 20
 
@@ -128,7 +128,7 @@ class Labelled:
         return Split(points, answers, self.target, take_rows(self.points, test), y_test, schema)
 
     def _is_constant(self, name: str, rows: np.ndarray) -> bool:
-        return by_key(self.points, "the table")[key(name)].iloc[rows].astype(str).nunique(dropna=False) == 1
+        return by_folded_name(self.points, "the table")[folded(name)].iloc[rows].astype(str).nunique(dropna=False) == 1
 
     @cached_property
     def _schema(self) -> Schema | None:
@@ -146,8 +146,8 @@ class Labelled:
         """A number for each row, which it shares with the rows that differ from it only in columns such as an ID."""
         points = take_rows(self.points, self.rows)
         if self._schema:
-            cells = by_key(points, "the table")
-            values = pd.DataFrame({c.name: cells[key(c.name)].map(_as_text).to_numpy() for c in self._schema.used})
+            cells = by_folded_name(points, "the table")
+            values = pd.DataFrame({c.name: cells[folded(c.name)].map(_as_text).to_numpy() for c in self._schema.used})
         else:
             values = pd.DataFrame(as_features(points, None))
         return pd.factorize(pd.util.hash_pandas_object(values, index=False))[0]
@@ -161,4 +161,4 @@ def as_features(points: Any, schema: Schema | None) -> Any:
 
 
 def _as_text(cell: Any) -> str:
-    return str(cell.tolist()) if isinstance(cell, np.ndarray) else key(cell)
+    return str(cell.tolist()) if isinstance(cell, np.ndarray) else folded(cell)

@@ -19,7 +19,17 @@ COLUMNS = ["criterion", "seed", "calls", "accuracy", "log_loss", "relevant"]
 
 
 def read_settings(folder: Path | str) -> Settings:
-    """The settings of the sweep in `folder`."""
+    """The settings of the sweep in `folder`.
+
+    Args:
+        folder: The folder of a run.
+
+    Returns:
+        The settings.
+
+    Raises:
+        ValueError: If the folder holds no sweep, or one of a later format.
+    """
     path = Path(folder) / "settings.json"
     if not path.exists():
         raise ValueError(f"{folder} holds no run: there is no {path.name} in it")
@@ -28,7 +38,17 @@ def read_settings(folder: Path | str) -> Settings:
 
 
 def made_by_this_code(folder: Path | str) -> bool:
-    """Whether all of the sweep in `folder` was made by code with this `code_digest`."""
+    """Whether all of the sweep in `folder` was made by code with this `code_digest`.
+
+    Args:
+        folder: The folder of a run.
+
+    Returns:
+        True if this code may resume it.
+
+    Raises:
+        ValueError: If the folder holds no sweep, or one of a later format.
+    """
     paths = [run_path(Path(folder), *run) for run in read_settings(folder).runs()]
     sweep = read_record(Path(folder) / "settings.json", "ital sweep", _VERSION)
     records = [sweep, *(read_run(path) for path in paths if path.exists())]
@@ -90,7 +110,17 @@ def libraries() -> dict[str, str]:
 
 
 def read_curves(folder: Path | str) -> pd.DataFrame:
-    """Every point measured so far by the sweep in `folder`."""
+    """Every point measured so far by the sweep in `folder`.
+
+    Args:
+        folder: The folder of a run.
+
+    Returns:
+        The curves, as `report.table` takes them.
+
+    Raises:
+        ValueError: If the folder holds no sweep, or one of a later format.
+    """
     settings = read_settings(folder)
     runs = sorted(settings.runs(), key=lambda run: settings.criteria.index(run[0]))
     points = [[*run, *point] for run in runs for point in read_run(run_path(Path(folder), *run))["curve"]]

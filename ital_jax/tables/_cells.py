@@ -24,16 +24,16 @@ def tidy(value: Any) -> str:
     return re.sub(r"^([+-]?\d+)[.,]0{1,2}$", r"\1", text)
 
 
-def key(value: Any) -> str:
-    """What two spellings of one name, class or category share."""
+def folded(value: Any) -> str:
+    """A name, a class or a category without its case and stray spaces, so that two spellings of it are equal."""
     return unicodedata.normalize("NFKC", tidy(value)).casefold()
 
 
-def by_key(table: pd.DataFrame, what: str) -> dict[str, pd.Series]:
-    """The columns under the keys of their names. `what` names the table in an error."""
+def by_folded_name(table: pd.DataFrame, what: str) -> dict[str, pd.Series]:
+    """The columns under their `folded` names. `what` names the table in an error."""
     columns: dict[str, pd.Series] = {}
     for name, column in table.items():
-        if columns.setdefault(key(name), column) is not column:
+        if columns.setdefault(folded(name), column) is not column:
             raise ValueError(f"{what} has two columns named {tidy(name)!r}")
     return columns
 

@@ -8,7 +8,7 @@ import pandas as pd
 from jaxtyping import Float
 
 from ital_jax import features
-from ital_jax.tables._cells import MISSING, as_text, key, tidy
+from ital_jax.tables._cells import MISSING, as_text, folded, tidy
 from ital_jax.tables._dates import read_dates
 from ital_jax.tables._kinds import Column
 from ital_jax.tables._numbers import read_numbers
@@ -45,8 +45,8 @@ def read_values(column: Column, cells: pd.Series) -> np.ndarray:
     if column.kind == "vector":
         return read_vectors(cells, column.length)
     codes, distinct = pd.factorize(as_text(cells))
-    spell = tidy if column.kind == "text" else lambda cell: key(cell).removesuffix(".")
-    return np.array(["" if key(cell) in MISSING else spell(cell) for cell in distinct], object)[codes]
+    spell = tidy if column.kind == "text" else lambda cell: folded(cell).removesuffix(".")
+    return np.array(["" if folded(cell) in MISSING else spell(cell) for cell in distinct], object)[codes]
 
 
 def has_value(values: np.ndarray) -> np.ndarray:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from ital_jax.tables._cells import as_text, is_missing, key, tidy
+from ital_jax.tables._cells import as_text, folded, is_missing, tidy
 from ital_jax.tables._dates import read_dates
 from ital_jax.tables._numbers import NumberFormat, number_format, read_numbers
 from ital_jax.tables._vectors import vector
@@ -45,7 +45,7 @@ class Column(NamedTuple):
     @property
     def counts_rows(self) -> bool:
         """Whether it only numbers the rows, so that it may be numbered afresh when they are sorted."""
-        return self.reason == "it counts the rows" or key(self.name).startswith(("unnamed:", "index", "row", "#"))
+        return self.reason == "it counts the rows" or folded(self.name).startswith(("unnamed:", "index", "row", "#"))
 
 
 def sample(cells: pd.Series) -> pd.Series:
@@ -89,7 +89,7 @@ def decide(cells: pd.Series, present: pd.Series) -> tuple[str, str]:
 
 
 def _is_named_id(name: object) -> bool:
-    return bool(_ID_NAME.fullmatch(key(name)) or re.search("[a-z]I[dD]$", tidy(name)))
+    return bool(_ID_NAME.fullmatch(folded(name)) or re.search("[a-z]I[dD]$", tidy(name)))
 
 
 def _measured_kind(present: pd.Series, text: pd.Series) -> str | None:

@@ -11,7 +11,7 @@ import pandas as pd
 from ital_jax._checks import check_name
 from ital_jax.features import Block
 from ital_jax.tables import _kinds
-from ital_jax.tables._cells import as_text, by_key, is_missing, key, listed, tidy
+from ital_jax.tables._cells import as_text, by_folded_name, folded, is_missing, listed, tidy
 from ital_jax.tables._dates import order_evidence
 from ital_jax.tables._encoding import MOST_LEVELS, Encoder, Features, fit_encoder, has_value, read_values
 from ital_jax.tables._kinds import FEATURE_KINDS, KINDS, Column
@@ -73,7 +73,7 @@ class Schema:
         """
         check_name("decimal mark", decimal or ".", (".", ","))
         check_name("order of dates", dates or "dmy", ("dmy", "mdy"))
-        cells = by_key(pool, what)
+        cells = by_folded_name(pool, what)
         samples = {name: _kinds.sample(column) for name, column in cells.items()}
         columns = _with_formats(what, _choose_kinds(what, cells, samples, kinds or {}), cells, samples, decimal, dates)
         used = {name: column for name, column in sorted(columns.items()) if column.kind in FEATURE_KINDS}
@@ -100,7 +100,7 @@ class Schema:
     @property
     def used(self) -> list[Column]:
         """The columns that are features, in the order of their features. That order does not depend on the table's."""
-        columns = {key(column.name): column for column in self.columns}
+        columns = {folded(column.name): column for column in self.columns}
         return [columns[name] for name in self._encoders]
 
     @property
@@ -124,7 +124,7 @@ class Schema:
             return self
         return replace(
             self,
-            columns=tuple(Column(c.name, "unused", _LEAK) if key(c.name) in leaks else c for c in self.columns),
+            columns=tuple(Column(c.name, "unused", _LEAK) if folded(c.name) in leaks else c for c in self.columns),
             _encoders={name: encoder for name, encoder in self._encoders.items() if name not in leaks},
             _filled={name: filled for name, filled in self._filled.items() if name not in leaks},
         )
@@ -187,7 +187,7 @@ class Schema:
             return "date, day first" if column.kind == "date" and column.date_order == "dmy" else column.kind
 
         groups = _grouped((form(column), column.name) for column in self.columns if not column.reason)
-        models = _grouped((self._encoders[key(column.name)].model, column.name) for column in self.used)
+        models = _grouped((self._encoders[folded(column.name)].model, column.name) for column in self.used)
         return [
             *(f"Read as {kind}: {listed(names, 12)}." for kind, names in groups.items()),
             *(f"Embedded with {model}: {listed(names, 12)}." for model, names in models.items() if model),
@@ -196,10 +196,10 @@ class Schema:
     def _match(self, table: Any, what: str, optional: Collection[str] = ()) -> list[tuple[Column, pd.Series]]:
         if not isinstance(table, pd.DataFrame):
             raise ValueError(f"the pool is a DataFrame, so {what} must be one too, with the same columns")
-        given = by_key(table, what)
-        if missing := [column.name for column in self.used if key(column.name) not in (*given, *optional)]:
+        given = by_folded_name(table, what)
+        if missing := [column.name for column in self.used if folded(column.name) not in (*given, *optional)]:
             raise ValueError(f"{what} lacks these columns of the pool: {listed(missing, 10)}")
-        return [(column, given[key(column.name)]) for column in self.used if key(column.name) in given]
+        return [(column, given[folded(column.name)]) for column in self.used if folded(column.name) in given]
 
 
 def _choose_kinds(
@@ -208,11 +208,11 @@ def _choose_kinds(
     columns = {}
     for name, kind in kinds.items():
         check_name("kind of column", kind, KINDS)
-        if key(name) not in cells:
+        if folded(name) not in cells:
             raise ValueError(
                 f"{what} has no column {name!r}; its columns are {listed((c.name for c in cells.values()), 30)}"
             )
-        columns[key(name)] = kind, "" if kind in FEATURE_KINDS else _ASKED
+        columns[folded(name)] = kind, "" if kind in FEATURE_KINDS else _ASKED
     columns = {name: columns.get(name) or _kinds.decide(column, samples[name]) for name, column in cells.items()}
     if not any(kind in FEATURE_KINDS for kind, _ in columns.values()):  # Then these are the data, not its names.
         instead = {"it counts the rows": ("number", ""), "its values nearly all differ": ("text", "")}

@@ -71,13 +71,29 @@ def _negative_log_prior(z: Departures, tuning: Tuning) -> Array:
 
 @jit(stored=True)
 def warp(y: Array, power: ScalarLike) -> Array:
-    """The Yeo-Johnson transform, which makes skewed labels more nearly Gaussian. `power` lies between 0 and 2."""
+    """The Yeo-Johnson transform, which makes skewed labels more nearly Gaussian.
+
+    Args:
+        y: The labels.
+        power: That of the transform, from 0 to 2. With 1, nothing changes.
+
+    Returns:
+        The transformed labels.
+    """
     exponent = jnp.maximum(jnp.where(y >= 0, power, 2 - power), 1e-3)
     return jnp.sign(y) * jnp.expm1(exponent * jnp.log1p(abs(y))) / exponent
 
 
 def unwarp(value: Array, power: ScalarLike) -> Array:
-    """The inverse of `warp`."""
+    """The inverse of `warp`.
+
+    Args:
+        value: Transformed labels.
+        power: That of the transform, from 0 to 2. With 1, nothing changes.
+
+    Returns:
+        The labels.
+    """
     exponent = jnp.maximum(jnp.where(value >= 0, power, 2 - power), 1e-3)
     return jnp.sign(value) * jnp.expm1(jnp.log1p(exponent * abs(value)) / exponent)
 
@@ -97,8 +113,16 @@ def learn(
 
     Args:
         anchors: The points of `x` as anchors. Others may follow them.
+        layout: The columns to which the features belong.
+        x: The points.
+        targets: What is regressed, with a row for each point.
+        where: The rows that are not padding.
         weight: How many independent outputs the targets count as. With 0, the result is the centre of the prior.
+        tuning: The priors.
         warped: Whether the one output is a number whose `warp` is to be learnt too.
+
+    Returns:
+        The hyperparameters.
     """
     graph = interpolate(x.places, anchors.graph[:, : len(where)])
     gaps, count = squared_gaps(x.places.coordinates, x.places.coordinates), where.sum()

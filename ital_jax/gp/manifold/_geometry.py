@@ -45,7 +45,15 @@ def interpolate(places: Places, at_nodes: Float[Array, "nodes values"]) -> Float
 
 @jit(stored=True)
 def anchor(nodes: Nodes, places: Places) -> Anchors:
-    """These points as anchors."""
+    """These points with their graph kernel against every node, so that many others can be set against them.
+
+    Args:
+        nodes: The kernel between the graph's nodes.
+        places: Where the points lie in the pool's geometry.
+
+    Returns:
+        The anchors.
+    """
     return Anchors(places, lax.optimization_barrier(interpolate(places, nodes)).T)  # Fused, it would read columns.
 
 
@@ -61,6 +69,14 @@ def matern(squared_distance: Array, lengthscale: ScalarLike = 1.0) -> Array:
 
 
 def geometry_covariance(places: Places, anchors: Anchors) -> Float[Array, "points anchors"]:
-    """A fixed mixture of the kernel on the graph and the smooth one, with a unit diagonal."""
+    """A fixed mixture of the kernel on the graph and the smooth one, with a unit diagonal.
+
+    Args:
+        places: Where the points lie in the pool's geometry.
+        anchors: What `anchor` returns for some other points.
+
+    Returns:
+        A row for each point, and a column for each anchor.
+    """
     smooth = matern(squared_gaps(places.coordinates, anchors.places.coordinates), LENGTHSCALE)
     return _GRAPH_SHARE * interpolate(places, anchors.graph) + (1 - _GRAPH_SHARE) * smooth

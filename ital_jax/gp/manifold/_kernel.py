@@ -81,7 +81,16 @@ def combine(hyper: Hyperparameters, a: Points, b: Points, graph: Array, gaps: Ar
 
 
 def covariance(hyper: Hyperparameters, x: Points, fixed: Fixed) -> Float[Array, "points fixed"]:
-    """The prior covariance."""
+    """The prior covariance.
+
+    Args:
+        hyper: The kernel's parameters, as from `learn`.
+        x: The points.
+        fixed: Some other points, with their anchors.
+
+    Returns:
+        A row for each of `x`, and a column for each of `fixed`.
+    """
     gaps = squared_gaps(x.places.coordinates, fixed.points.places.coordinates)
     return combine(hyper, x, fixed.points, interpolate(x.places, fixed.anchors.graph), gaps)
 
@@ -94,7 +103,15 @@ def variance(hyper: Hyperparameters, x: Points) -> Float[Array, "points"]:
 
 @jit(stored=True)
 def column_shares(hyper: Hyperparameters, layout: Layout) -> Float[Array, "columns"]:
-    """How much of the learnt views' variation each column explains."""
+    """How much of the learnt views' variation each column explains.
+
+    Args:
+        hyper: The kernel's parameters, as from `learn`.
+        layout: The columns to which the features belong.
+
+    Returns:
+        Shares that sum to 1.
+    """
     smooth, linear = hyper.views[VIEWS.index("smooth")], hyper.views[VIEWS.index("linear")]
 
     def by_column(scales: Array) -> Array:

@@ -36,7 +36,16 @@ class Marginals(NamedTuple):
 
 
 def inverse_root(gram: Array, noise: ScalarLike, where: Array) -> Array:
-    """The inverse of the noisy Gram matrix's Cholesky factor, with zeros outside `where`."""
+    """The inverse of the noisy Gram matrix's Cholesky factor, with zeros outside `where`.
+
+    Args:
+        gram: The covariance of the points.
+        noise: What is added to its diagonal.
+        where: The rows that are not padding.
+
+    Returns:
+        A lower triangular matrix.
+    """
     return solve_lower(masked_cholesky(gram, noise, where), jnp.diag(where.astype(gram.dtype)))
 
 
@@ -52,6 +61,16 @@ def fit(
 
     `anchors` are those first rows. If there are more, their number must be a multiple of `EXACT`, and the first should
     be a random sample.
+
+    Args:
+        anchors: What `anchor` returns for the labelled points.
+        hyper: The kernel's parameters, as from `learn`.
+        x: The points.
+        targets: What is regressed, with a row for each point.
+        where: The rows that are not padding.
+
+    Returns:
+        The posterior, and the left-out predictions.
     """
     first = jax.tree.map(lambda part: part[:EXACT], x)
     basis, targets = Fixed(first, anchors), jnp.where(where[:, None], targets, 0)
@@ -96,7 +115,15 @@ def _fit_through_basis(
 
 
 def marginals(posterior: Posterior, x: Points) -> tuple[Marginals, Float[Array, "points basis"]]:
-    """The prediction, and a projection whose products are the covariance that the labels have explained."""
+    """The prediction, and a projection whose products are the covariance that the labels have explained.
+
+    Args:
+        posterior: The first result of `fit`.
+        x: The points.
+
+    Returns:
+        The prediction, and the projection.
+    """
     hyper, prior = posterior.hyper, covariance(posterior.hyper, x, posterior.basis)
     projection = matmul(prior, posterior.root.T)
     deviation = jnp.sqrt(jnp.maximum(variance(hyper, x) - (projection**2).sum(1), 0) + hyper.noise)
@@ -105,9 +132,17 @@ def marginals(posterior: Posterior, x: Points) -> tuple[Marginals, Float[Array, 
 
 @jit("n", stored=True)
 def errors(key: PRNGKeyArray, posterior: Posterior, node_root: Nodes, x: Points, n: int) -> Float[Array, "points n"]:
-    """`n` draws of the latent function less its mean, by Matheron's rule. `node_root` is a root of the graph's kernel.
+    """Draws of the latent function less its mean, by Matheron's rule. One key gives the same functions for any `x`.
 
-    One key gives the same functions for any `x`.
+    Args:
+        key: The source of randomness.
+        posterior: The first result of `fit`.
+        node_root: A square root of the graph's kernel.
+        x: The points.
+        n: How many functions to draw.
+
+    Returns:
+        A column for each function.
     """
     hyper, keys, size = posterior.hyper, jax.random.split(key, 7), len(posterior.root)
     both = jax.tree.map(lambda *parts: jnp.concatenate(parts), posterior.basis.points, x)

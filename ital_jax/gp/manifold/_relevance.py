@@ -46,6 +46,14 @@ def prior_relevance(
 
     It is modelled as a sigmoid in the log of the target's local share. Slopes and thresholds are weighed by how likely
     they make the target, so a clean pool comes out as all relevant. This runs once, on the host.
+
+    Args:
+        nodes: The kernel between the graph's nodes.
+        is_target: The nodes that are points of the target.
+        is_pool: Those that are rows of the pool.
+
+    Returns:
+        Each node's chance of being relevant.
     """
     is_real = is_target | is_pool
     share = np.log(np.asarray(_target_share(nodes, is_target, is_real), float) + 1e-9)
@@ -69,6 +77,16 @@ def fit_relevance(
     """The correction from the rows in `where`: answers, and points of the target.
 
     The target's points are relevant for certain. They keep an irrelevant answer from condemning their neighbourhood.
+
+    Args:
+        nodes: The kernel between the graph's nodes.
+        places: Where the points lie in the pool's geometry.
+        relevant: Whether each point is relevant.
+        where: The rows that are not padding.
+        is_target: Which of them are points of the target.
+
+    Returns:
+        The fit, for `relevance`.
     """
     answers, surprise = anchor(nodes, places), jnp.where(where, relevant - places.prior_relevance, 0)
     noise = jnp.where(is_target, np.float32(_TARGET_NOISE), np.float32(_NOISE))
@@ -78,7 +96,15 @@ def fit_relevance(
 
 @jit(stored=True)
 def relevance(fitted: Relevance, places: Places) -> Float[Array, "points"]:
-    """The chance that each point is relevant."""
+    """The chance that each point is relevant.
+
+    Args:
+        fitted: What `fit_relevance` returns.
+        places: Where the points lie in the pool's geometry.
+
+    Returns:
+        A probability for each point.
+    """
 
     def block(places: Places, fitted: Relevance) -> Array:
         correction = matmul(geometry_covariance(places, fitted.answers), fitted.weights)
@@ -88,7 +114,14 @@ def relevance(fitted: Relevance, places: Places) -> Float[Array, "points"]:
 
 
 def relevance_before(places: Places) -> Float[Array, "points"]:
-    """What `relevance` is before any answer."""
+    """What `relevance` is before any answer.
+
+    Args:
+        places: Where the points lie in the pool's geometry.
+
+    Returns:
+        A probability for each point.
+    """
     return _without_noise(places.prior_relevance)
 
 

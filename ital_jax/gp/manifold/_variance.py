@@ -41,7 +41,16 @@ def _across(posterior: Posterior, x: Points, projection: Array, references: Refe
 
 @jit(stored=True)
 def variance_reduction(posterior: Posterior, x: Points, references: References) -> Float[Array, "points"]:
-    """The variance that each point's label would explain at the references."""
+    """The variance that each point's label would explain at the references.
+
+    Args:
+        posterior: The first result of `fit`.
+        x: The points.
+        references: The points whose predictions matter.
+
+    Returns:
+        One score for each point.
+    """
     at, projection = marginals(posterior, x)
     return _explained(_across(posterior, x, projection, references), at.deviation**2, references.importance)
 
@@ -56,7 +65,20 @@ def batch_by_variance(
     n: int,
     where: Bool[Array, "points"],
 ) -> Int[Array, "n"]:
-    """`n` rows, each with the highest `variance_reduction` times `worth`, given the picks before it."""
+    """`n` rows, each with the highest `variance_reduction` times `worth`, given the picks before it.
+
+    Args:
+        nodes: The kernel between the graph's nodes.
+        posterior: The first result of `fit`.
+        x: The points.
+        references: The points whose predictions matter.
+        worth: What each point's score is multiplied by.
+        n: How many rows to pick.
+        where: The rows that may be picked.
+
+    Returns:
+        Distinct rows of the pool, in the order in which they were picked.
+    """
     at, projection = marginals(posterior, x)
 
     def condition(carry: tuple, pick: Array, step: Array) -> tuple:
