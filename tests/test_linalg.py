@@ -7,8 +7,9 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
+from threadpoolctl import threadpool_info, threadpool_limits
 
-from ital_jax import _linalg, channels, gp, linear, loop
+from ital_jax import Learner, _linalg, channels, gp, linear, loop, models
 
 random = np.random.default_rng(0)
 ROOTS, VALUES = random.normal(size=(3, 5, 5)), random.normal(size=(3, 5, 2))
@@ -66,3 +67,24 @@ def test_gradients_and_designs_send_no_batch_to_lapack():
     assert not batched_calls(jax.vmap(jax.grad(evidence)), ROOTS)
     assert not batched_calls(jax.vmap(jax.grad(lambda x: channels.capacity(jax.nn.softmax(x))[1][0])), ROOTS)
     assert not batched_calls(lambda x: linear.design(x, 4, target=x), np.ones((2000, 3), "f4"))
+
+
+@pytest.mark.skipif(jax.default_backend() != "cpu", reason="accelerators have no LAPACK")
+def test_a_fit_has_one_lapack_thread_and_gives_the_others_back():
+    def threads():
+        return {library["num_threads"] for library in threadpool_info() if "scipy.libs" in library["filepath"]}
+
+    seen = []
+
+    class Watched(models.LinearRegression):
+        def fit(self, key, answers):
+            seen.append(threads())
+            return super().fit(key, answers)
+
+    learner = Learner(VALUES.reshape(-1, 2), model=Watched())
+    learner.tell(range(4), [0.1, 0.5, 0.2, 0.9])
+    if not threads():
+        pytest.skip("this SciPy brings no OpenBLAS")
+    with threadpool_limits(2, "blas"):
+        learner.ask()
+        assert (seen, threads()) == ([{1}], {2})

@@ -16,12 +16,14 @@ from ital_jax._compile import jit
 from ital_jax._eager import count_rows, is_traced
 from ital_jax.loop._rounds import Experiment, Metric, Trace, play
 from ital_jax.loop._state import State, check_classes, check_rows, init
+from ital_jax.loop._threads import on_one_lapack_thread
 
 _DEFAULT_CLASSES = 10  # A run has room for this many classes if its answers are traced and it is not told their number.
 
 Start = tuple[PRNGKeyArray, Int[ArrayLike, "... initial"]]  # a seed's key and its initial rows
 
 
+@on_one_lapack_thread
 def run(
     key: PRNGKeyArray,
     model: Any,
@@ -77,6 +79,7 @@ def run(
     return play(_first_state(key, model, criterion, pool, target, experiment, options), experiment, initial)
 
 
+@on_one_lapack_thread
 def run_seeds(
     keys: PRNGKeyArray,
     model: Any,

@@ -14,6 +14,7 @@ from ital_jax._checks import check_count, check_name
 from ital_jax._compile import is_tracing
 from ital_jax._eager import count_rows, is_traced, namespace, take_rows
 from ital_jax.features import Block
+from ital_jax.loop._threads import on_one_lapack_thread
 from ital_jax.models import Answers, Points
 
 TARGET_SIZE = 100
@@ -246,6 +247,9 @@ def refitted(state: State) -> State:
             return replace(state, fitted=None)
         rows, labels = np.asarray(state.rows)[: state.count], np.asarray(state.labels)[: state.count]
         answers = Answers(take_rows(state.pool, rows), labels, None, answers.outputs)
-    if state.fitted is None:
-        return replace(state, fitted=model.fit(state.key, answers))
-    return replace(state, fitted=model.refit(state.key, answers, state.fitted))
+
+    def fit() -> Any:
+        return model.fit(state.key, answers) if state.fitted is None else model.refit(state.key, answers, state.fitted)
+
+    # A model that is not JAX's may have good use for the threads.
+    return replace(state, fitted=on_one_lapack_thread(fit)() if model.traceable else fit())
