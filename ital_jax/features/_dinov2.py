@@ -79,5 +79,5 @@ def dinov2_forward(x: Float[np.ndarray, "images height width 3"], side: int) -> 
     weights = _weights(side)
     tokens = _tokens(weights.class_token, weights.patches, x, side)
     for layer in weights.layers:
-        tokens = apply_layer(layer, tokens, None, _HEADS, _EPSILON, True)
+        tokens = apply_layer(layer, tokens, None, _HEADS, _EPSILON, True, 1 if layer is weights.layers[-1] else None)
     return np.asarray(layer_norm(weights.norm, tokens, _EPSILON))[:, 0].copy()

@@ -2,6 +2,7 @@
 
 import functools
 import json
+import math
 import os
 from collections.abc import Callable
 from pathlib import Path
@@ -143,28 +144,32 @@ def _token_sums(
     return (np.asarray(x) * real[..., None]).sum(1)
 
 
-def _windows(tokenizer: Any, texts: list[str], window: int) -> dict[int, list[tuple[int, list[int]]]]:
-    """Each text cut into equal windows, as (row, tokens). They are grouped by a few padded lengths."""
+def _windows(tokenizer: Any, texts: list[str], window: int) -> list[tuple[int, list[int]]]:
+    """Each text cut into equal windows, as (row, tokens). The longest come first."""
     opening, closing = np.array_split(np.array(tokenizer.encode("").ids, int), 2)
-    room, groups = window - len(opening) - len(closing), dict[int, list[tuple[int, list[int]]]]()
-    for row, encoding in enumerate(tokenizer.encode_batch(texts, add_special_tokens=False)):
-        for part in np.array_split(np.array(encoding.ids, int), max(-(-len(encoding) // room), 1)):
-            tokens = np.concatenate([opening, part, closing]).tolist()
-            length = min(round_up(len(tokens), 8 if len(tokens) <= 32 else 16 if len(tokens) <= 64 else 32), window)
-            groups.setdefault(length, []).append((row, tokens))
-    return groups
+    room = window - len(opening) - len(closing)
+    windows = [
+        (row, np.concatenate([opening, part, closing]).tolist())
+        for row, encoding in enumerate(tokenizer.encode_batch(texts, add_special_tokens=False))
+        for part in np.array_split(np.array(encoding.ids, int), max(-(-len(encoding) // room), 1))
+    ]
+    return sorted(windows, key=lambda found: -len(found[1]))
+
+
+def _padded_length(tokens: int, window: int) -> int:
+    """One of a few lengths, since each is compiled."""
+    step = next(step for most, step in ((24, 4), (48, 8), (128, 16), (math.inf, 32)) if tokens <= most)
+    return min(round_up(tokens, step), window)
 
 
 def _embed(model: TextModel, texts: list[str]) -> np.ndarray:
     tokenizer, weights = _load(model)
-    batches = [
-        (length, size, group[start : start + size])
-        for length, group in sorted(_windows(tokenizer, texts, model.window).items())
-        for size in [max(_BATCH_TOKENS // length, 1)]
-        for start in range(0, len(group), size)
-    ]
+    windows, start = _windows(tokenizer, texts, model.window), 0
     sums = np.zeros((len(texts), model.width), np.float32)
-    for length, size, batch in batches:
+    while start < len(windows):
+        length = _padded_length(len(windows[start][1]), model.window)
+        size = max(_BATCH_TOKENS // length, 1)
+        batch, start = windows[start : start + size], start + size
         padded = np.resize([tokens + [-1] * (length - len(tokens)) for _, tokens in batch], (size, length))
         found = _token_sums(model, weights, padded.clip(0), padded >= 0)
         np.add.at(sums, [row for row, _ in batch], found[: len(batch)])
