@@ -1,12 +1,12 @@
+import gc
 import weakref
-from dataclasses import gc
+from dataclasses import replace
 
 import flax.linen as nn
 import jax
 import numpy as np
 import oracles
 import pytest
-import replace
 from numpy.testing import assert_allclose, assert_array_equal
 
 from ital_jax import IRRELEVANT, Learner, gp, models, nets, simulate

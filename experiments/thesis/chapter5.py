@@ -34,10 +34,7 @@ FULL = {
     "cifar10": Experiment("CIFAR-10", *pair("cifar10", "cifar10+svhn", calls=5000), (0.58, 0.62, 0.66)),
 }
 REDUCED = {
-    "mnist": FULL["mnist"]._replace(
-        clean=replace(FULL["mnist"].clean, calls=75, seeds=3, test_size=2000),
-        dirty=replace(FULL["mnist"].dirty, seeds=3),
-    ),
+    "mnist": FULL["mnist"]._replace(clean=replace(FULL["mnist"].clean, calls=75, seeds=3, test_size=2000)),
     "emnist": Experiment(
         "EMNIST stand-in",
         *pair("emnist-subset", "emnist-subset+fashion", calls=120, seeds=3, test_size=1000, samples=30, candidates=256),
@@ -70,8 +67,8 @@ def table(pool, curves, levels):
     areas = {}
     for name, group in curves.groupby("criterion", sort=False):
         frame = report.by_seed(group)
-        areas[name] = 100 * np.trapezoid(frame, frame.index, axis=0) / np.ptp(frame.index)
-    leads = ["" if name == "dial" else spread(areas["dial"] - area, 1) for name, area in areas.items()]
+        areas[name] = 100 * frame.apply(np.trapezoid, x=frame.index) / np.ptp(frame.index)
+    leads = ["" if name == "dial" else spread((areas["dial"] - area).dropna(), 1) for name, area in areas.items()]
     return pd.concat([pd.DataFrame({"pool": [pool] * len(areas)}), report.table(curves, levels)], axis=1).assign(
         **{"DIAL's lead": leads}
     )
@@ -98,7 +95,10 @@ def main(name: str, full: bool = False, workers: int = 2, slurm: bool = False):
     clean, dirty = (sweeps.run(s, root / s.data, workers=workers, slurm=slurm) for s in both)
     if name == "mnist":  # The authors' code divides the logits by 5, for DIAL alone.
         hot = sweeps.run(
-            replace(both[1], criteria=("dial",), temperature=5.0), root / "hot", workers=workers, slurm=slurm
+            replace(both[1], criteria=("dial",), temperature=5.0, seeds=6 if full else 3),
+            root / "hot",
+            workers=workers,
+            slurm=slurm,
         )
         dirty = pd.concat([dirty, hot.assign(criterion="dial, temperature 5")])
     pd.concat([clean.assign(pool="clean"), dirty.assign(pool="dirty")]).to_csv(
