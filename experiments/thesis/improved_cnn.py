@@ -8,6 +8,7 @@ from experiments.common import publish, stored
 from ital_jax import Learner, datasets, models, nets, report, simulate
 
 SEEDS, CALLS = 3, 75
+LONGER = {("dial", True, True): 120}  # This setting runs on until it has passed 95%.
 # The criterion, whether picks avoid junk, and whether training images are warped.
 SETTINGS = [
     ("dial", True, False),
@@ -22,14 +23,16 @@ def cnn_curve(criterion, avoids_junk, warps, seed):
     model = replace(models.resolve("cnn"), avoids_junk=avoids_junk, augment=nets.warp if warps else None)
     learner = Learner(task.pool, task.target, model=model, criterion=criterion, seed=seed)
     learner.tell(task.initial, [task.answers[row] for row in task.initial])
-    curve = simulate(learner, task.answers, task.x_test, task.y_test, CALLS, measure=lambda calls: calls % 5 == 0)
+    budget = LONGER.get((criterion, avoids_junk, warps), CALLS)
+    curve = simulate(learner, task.answers, task.x_test, task.y_test, budget, measure=lambda calls: calls % 5 == 0)
     return curve.assign(criterion=criterion, seed=seed).to_dict("list")
 
 
 def row(criterion, avoids_junk, warps):
     curves = pd.concat(pd.DataFrame(stored(cnn_curve, criterion, avoids_junk, warps, seed)) for seed in range(SEEDS))
     parts = " and ".join(["relevance"] * avoids_junk + ["warp"] * warps)
-    return report.table(curves, (0.85, 0.95)).assign(**{"with": parts})
+    accuracy = report.table(curves[curves["calls"] <= CALLS], ())["accuracy"]
+    return report.table(curves, (0.85, 0.95)).assign(accuracy=accuracy, **{"with": parts})
 
 
 if __name__ == "__main__":
