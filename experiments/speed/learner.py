@@ -92,7 +92,7 @@ def memory():
             }
             rows.append(row | {"seconds": round(time.perf_counter() - start)})
             print(rows[-1], file=sys.stderr)
-    publish("speed_memory", rows)
+    publish("speed_memory", rows, machine())
 
 
 if __name__ == "__main__":
