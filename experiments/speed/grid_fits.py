@@ -22,8 +22,8 @@ def cells(seed, limit, wanted):
     random = np.random.default_rng(seed)
     factors = (10, 51, 200, 1000), (2, 7, 50, 384), (100, 2003, 50_021, 1_000_000), (1, 37, 100, 2000)
     for i, (labels, features, n, k) in enumerate(crossings(seed, *factors)):
-        if i % 4 != i // 4:
-            continue  # One cell for each number of labels.
+        if i not in (0, 7, 9, 14):
+            continue  # These four cells have every level of every factor.
         n = min(n, int(limit / 20) // ((labels + k) * (labels + features)))
         x, pool, target = np.split(random.standard_normal((labels + n + k, features), np.float32), [labels, labels + n])
         y = x[:, 0] + 0.5 * x[:, 1] ** 2

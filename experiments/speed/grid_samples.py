@@ -75,5 +75,5 @@ def _cells(samples, n, both, kind):
     yield Cell("dial_regret", shape, partial(scores.dial_regret, x, u), theirs, both, None, 4 * grid, some.sum)
     yield Cell("dial", shape, partial(scores.dial, x, u), theirs, both, close)
     yield Cell("top_dial", shape, partial(select.top_dial, x, u, min(16, both)), theirs, both)
-    theirs = forms(peers.gradient(peers.dial, 1), t_target, sizes=sizes)
+    theirs = forms(peers.dial_gradient, t_target, sizes=sizes)
     yield Cell("grad dial", shape, partial(gradient(scores.dial, 1), x, u), theirs, both)

@@ -89,6 +89,12 @@ def dial(pool, target, rows, pooled=False):
     return target.amax(0).exp().sum(-1).log().mean() - table.amax(-1)
 
 
+def dial_gradient(pool, target, rows):
+    """The gradient in the target, summed over parts of the pool. One graph for all of it can exhaust the memory."""
+    parts = pool.split(max(64 * rows // pool.shape[2], 1), 1)
+    return sum(gradient(dial, 1)(part, target, rows=rows) for part in parts)
+
+
 def soft_dial(pool, target, beta, rows):
     """Two matrix products, with no guard against their underflow."""
 
